@@ -1,0 +1,1 @@
+"""scikit-learn estimators, which take data in its own units."""
