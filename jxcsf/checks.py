@@ -12,6 +12,11 @@ def is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
+def as_array(value: Any) -> Any:
+    """A NumPy array, unless the value is traced."""
+    return value if is_traced(value) else np.asarray(value)
+
+
 def require_number(
     name: str,
     value: Any,

@@ -1,0 +1,69 @@
+"""scikit-learn's input checks, with errors that name the column and row at fault."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+
+def features(estimator: BaseEstimator, X: Any, *, reset: bool) -> np.ndarray:
+    """`X` as finite float64 rows. With `reset` the estimator learns its columns."""
+    _refuse_non_numbers("X", X)
+    array = validate_data(
+        estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+    )
+    _refuse_gaps("X", array, X)
+    return array
+
+
+def targets(estimator: BaseEstimator, y: Any, X: np.ndarray) -> np.ndarray:
+    """Numeric targets for the rows `X`, as finite float64 in their own shape."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    _refuse_non_numbers("y", y)
+    array = check_array(
+        y, dtype=np.float64, order="C", ensure_2d=False, ensure_all_finite=False, input_name="y"
+    )
+    if len(array) != len(X):
+        raise ValueError(
+            f"X has {len(X)} rows but y has {len(array)}: inconsistent numbers of samples"
+        )
+    _refuse_gaps("y", array, y)
+    return array
+
+
+def _refuse_non_numbers(name: str, table: Any) -> None:
+    if isinstance(table, list | tuple):
+        table = np.asarray(table)
+    if isinstance(table, np.ndarray) and table.dtype.kind in "OUSMm" and table.ndim in (1, 2):
+        table = pd.DataFrame(table)
+    if not isinstance(table, pd.DataFrame | pd.Series):
+        return
+    for label, column in pd.DataFrame(table).items():
+        if column.dtype.kind in "Mm":
+            raise ValueError(f"column {label!r} of {name} holds times: convert them to numbers")
+        if column.dtype.kind in "biufc":
+            continue
+        cells = column.astype(object)
+        for row in np.flatnonzero(pd.to_numeric(cells, errors="coerce").isna() & cells.notna()):
+            if isinstance(cells.iloc[row], str | bytes):
+                raise ValueError(
+                    f"column {label!r} of {name} holds text, such as {cells.iloc[row]!r} "
+                    f"in row {row}: encode it as numbers"
+                )
+
+
+def _refuse_gaps(name: str, array: np.ndarray, original: Any) -> None:
+    finite = np.isfinite(array).reshape(len(array), -1)
+    if finite.all():
+        return
+    row, column = np.unravel_index(np.argmin(finite), finite.shape)
+    cause = "NaN" if np.isnan(array.reshape(finite.shape)[row, column]) else "infinity"
+    label = original.columns[column] if hasattr(original, "columns") else int(column)
+    place = f"column {label!r} of {name}" if array.ndim == 2 else name
+    raise ValueError(f"{place} contains {cause} in row {row}")

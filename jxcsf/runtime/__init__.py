@@ -1,0 +1,7 @@
+"""How the pure functions of the core run fast on the device at hand."""
+
+from jxcsf.runtime.executor import Executor, map_runs, schedule_for
+from jxcsf.runtime.loops import Loops
+from jxcsf.runtime.training import fit, fit_many, lookup, predict
+
+__all__ = ["Executor", "Loops", "fit", "fit_many", "lookup", "map_runs", "predict", "schedule_for"]

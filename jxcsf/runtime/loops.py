@@ -1,0 +1,212 @@
+"""The CPU schedule: loops that touch only the rules that matter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jxcsf.pytree import pytree
+from jxcsf.runtime.xla import fence
+from jxcsf.xcsf.population import Population, Rule
+from jxcsf.xcsf.schedule import RuleTable, choose, masked
+
+T = TypeVar("T")
+
+BLOCK = 32
+"""Passes over the whole population take this many slots at a time: one bit each in a word."""
+
+
+@pytree
+class SlotList:
+    """A set of rules as the first `count` of `slots`. There is room for every slot."""
+
+    slots: Array
+    count: Array
+
+    def append(self, slot: Array) -> "SlotList":
+        return SlotList(_put(self.slots, slot, self.count), self.count + 1)
+
+    def fold(self, body: Callable[[Array, T], T], state: T) -> T:
+        return _loop(self.count, lambda i, state: body(_take(self.slots, i), state), state)
+
+
+@pytree
+class Loops(RuleTable):
+    """Work on a set is a loop over its members, and other work stops at the last live rule."""
+
+    n_blocks: Array
+    """No slot after this many blocks is live."""
+
+    @classmethod
+    def open(cls, population: Population) -> Self:
+        rules = population.rules
+        if population.capacity % BLOCK:
+            raise ValueError(f"capacity must be a multiple of {BLOCK}, got {population.capacity}")
+        slots = jnp.arange(population.capacity, dtype=jnp.int32)
+        n_blocks = jnp.where(rules.live, slots, 0).max() // BLOCK + 1
+        # With slots last, matching compares a whole vector of rules in one instruction.
+        conditions = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), rules.condition)
+        return cls(replace(population, rules=replace(rules, condition=conditions)), n_blocks)
+
+    def close(self) -> Population:
+        rules = self.population.rules
+        conditions = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), rules.condition)
+        return replace(self.population, rules=replace(rules, condition=conditions))
+
+    def read(self, slot: Array) -> Rule:
+        return self._map_leaves(lambda leaf, axis: _take(leaf, slot, axis))
+
+    def edit(self, slot: Array, change: Callable[[Rule], Rule]) -> Self:
+        old = self.read(slot)
+        changes = jax.tree.map(lambda was, now: None if now is was else now, old, change(old))
+        slot, changes = fence((slot, changes))
+
+        def write(leaf: Array, axis: int, value: Array | None) -> Array:
+            return leaf if value is None else _put(leaf, value, slot, axis)
+
+        return self._with(rules=self._map_leaves(write, changes))
+
+    def settle(self, value: T) -> tuple[Self, T]:
+        return fence((self, value))
+
+    def claim(self, members: SlotList) -> tuple[Self, SlotList, Array]:
+        def free_slots(block: Array) -> Array:
+            return _pack(self._in_block(block, lambda rule: ~rule.live))
+
+        block = lax.while_loop(lambda b: free_slots(b) == 0, lambda b: b + 1, jnp.int32(0))
+        slot = block * BLOCK + _lowest_bit(free_slots(block))
+        table = replace(self, n_blocks=jnp.maximum(self.n_blocks, block + 1))
+        return table, members.append(slot), slot
+
+    def select(self, test: Callable[[Rule], Array]) -> SlotList:
+        def search(block: Array, found: SlotList) -> SlotList:
+            def take_lowest(state: tuple[Array, SlotList]) -> tuple[Array, SlotList]:
+                bits, found = state
+                return bits & (bits - 1), found.append(block * BLOCK + _lowest_bit(bits))
+
+            bits = _pack(self._in_block(block, lambda rule: rule.live & test(rule)))
+            return lax.while_loop(lambda state: state[0] != 0, take_lowest, (bits, found))[1]
+
+        empty = SlotList(jnp.zeros(self.population.capacity + 2, jnp.int32), jnp.int32(0))
+        return _loop(self.n_blocks, search, empty)
+
+    def count(self, members: SlotList) -> Array:
+        return members.count
+
+    def update(self, change: Callable[[Rule], Rule], members: SlotList) -> Self:
+        return members.fold(lambda slot, table: table.edit(slot, change), self)
+
+    def total(self, term: Callable[[Rule], T], members: SlotList | None = None) -> T:
+        term = _if_live(term, 0)
+        if members is not None:
+            return members.fold(
+                lambda slot, sum_: _add(sum_, term(self.read(slot))), self._zero(term)
+            )
+        lanes = jax.tree.map(lambda zero: jnp.stack([zero] * BLOCK), self._zero(term))
+        lanes = _loop(self.n_blocks, lambda b, lanes: _add(lanes, self._in_block(b, term)), lanes)
+        return jax.tree.map(lambda leaf: leaf.sum(axis=0, dtype=leaf.dtype), lanes)
+
+    def best(self, score: Callable[[Rule], Array], members: SlotList) -> tuple[Array, Array]:
+        score = _if_live(score, -jnp.inf)
+
+        def compare(slot: Array, leader: tuple[Array, Array]) -> tuple[Array, Array]:
+            challenger = score(self.read(slot))
+            return choose(challenger > leader[1], (slot, challenger), leader)
+
+        zero = self._zero(score)
+        return members.fold(compare, (zero.astype(jnp.int32), zero - jnp.inf))
+
+    def roulette(
+        self, weight: Callable[[Rule], Array], spin: Array, members: SlotList | None = None
+    ) -> Array:
+        live_weight = _if_live(weight, 0)
+        if members is not None:
+            mark = spin * self.total(weight, members)
+            i, _ = _walk(
+                lambda i: live_weight(self.read(_take(members.slots, i))), members.count, mark
+            )
+            return _take(members.slots, i)
+
+        def weigh(block: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            subtotal = self._in_block(block, live_weight).sum()
+            return _put(state[0], subtotal, block), state[1] + subtotal
+
+        subtotals = jnp.zeros(self.population.capacity // BLOCK, spin.dtype)
+        subtotals, total = _loop(self.n_blocks, weigh, (subtotals, jnp.zeros_like(spin)))
+        block, rest = _walk(lambda b: _take(subtotals, b), self.n_blocks, spin * total)
+        weights = self._in_block(block, live_weight)
+        return block * BLOCK + _walk(lambda i: _take(weights, i), jnp.int32(BLOCK), rest)[0]
+
+    @staticmethod
+    def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
+        return _loop(jnp.minimum(count, at_most), body, state)
+
+    @staticmethod
+    def for_rows(function: Callable[[Array], T], X: Array) -> T:
+        return lax.map(function, X)
+
+    def _map_leaves(self, function: Callable[..., Any], *others: Rule) -> Rule:
+        """Apply a function to each stored array, its slot axis and the same leaf of `others`."""
+        return jax.tree.map(function, self.population.rules, self._slot_axes, *others)
+
+    @property
+    def _slot_axes(self) -> Rule:
+        rules = self.population.rules
+        last = jax.tree.map(lambda leaf: leaf.ndim - 1, rules.condition)
+        return replace(jax.tree.map(lambda _: 0, rules), condition=last)
+
+    def _in_block(self, block: Array, function: Callable[[Rule], T]) -> T:
+        def cut(leaf: Array, axis: int) -> Array:
+            return lax.dynamic_slice_in_dim(
+                leaf, block * BLOCK, BLOCK, axis, allow_negative_indices=False
+            )
+
+        return jax.vmap(function, (self._slot_axes,))(self._map_leaves(cut))
+
+    def _zero(self, term: Callable[[Rule], T]) -> T:
+        shapes = jax.eval_shape(lambda: term(self.read(jnp.int32(0))))
+        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+
+def _loop(count: Array, body: Callable[[Array, T], T], state: T) -> T:
+    return lax.fori_loop(jnp.int32(0), count, body, state)
+
+
+def _walk(weight: Callable[[Array], Array], count: Array, mark: Array) -> tuple[Array, Array]:
+    """The last weighted index that starts by `mark`, and how far past its start the mark is."""
+
+    def advance(state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+        i, rest, found = state
+        width = weight(i)
+        return i + 1, rest - width, choose(width > 0, (i, rest), found)
+
+    start = (jnp.int32(0), mark, (jnp.int32(0), mark))
+    return lax.while_loop(lambda s: (s[0] < count) & (s[1] >= 0), advance, start)[2]
+
+
+def _if_live(term: Callable[[Rule], T], elsewhere: float) -> Callable[[Rule], T]:
+    return lambda rule: masked(rule.live, term(rule), elsewhere)
+
+
+def _add(one: T, other: T) -> T:
+    return jax.tree.map(jnp.add, one, other)
+
+
+def _take(array: Array, index: Array, axis: int = 0) -> Array:
+    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
+
+
+def _put(array: Array, value: Array, index: Array, axis: int = 0) -> Array:
+    return lax.dynamic_update_index_in_dim(array, value, index, axis, allow_negative_indices=False)
+
+
+def _pack(flags: Array) -> Array:
+    bits = jnp.uint32(1) << jnp.arange(BLOCK, dtype=jnp.uint32)
+    return jnp.where(flags, bits, 0).sum(dtype=jnp.uint32)
+
+
+def _lowest_bit(bits: Array) -> Array:
+    return lax.population_count(~bits & (bits - 1)).astype(jnp.int32)

@@ -1,0 +1,60 @@
+"""Feeding a table of any length to functions that are compiled for a fixed number of rows."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from jxcsf.xcsf.population import Sample
+
+RowSource = Callable[[int, int], Sample]
+"""Gives the samples for `count` steps from step `start`, with the executor's batch shape."""
+
+_SHUFFLED_AT_ONCE = 4096
+
+
+def in_order(table: Sample, first_step: int, batch_shape: tuple[int, ...]) -> RowSource:
+    """A table's rows as they stand, the first of them at `first_step`."""
+
+    def rows(start: int, count: int) -> Sample:
+        indices = np.arange(count) + (start - first_step)
+        return _take(table, np.broadcast_to(indices, (*batch_shape, count)))
+
+    return rows
+
+
+class ShuffledPasses:
+    """Passes over a table, each in a new order that depends on the seed and the step alone.
+
+    Args:
+        seeds: Words of entropy, with the executor's batch shape in front.
+    """
+
+    def __init__(self, table: Sample, seeds: np.ndarray) -> None:
+        self._table, self._seeds = table, seeds
+        n_rows = len(table.x)
+        # Short tables are shuffled several passes at a time, as seeding costs more than they do.
+        self._passes = np.tile(
+            np.arange(n_rows, dtype=np.int32), (_SHUFFLED_AT_ONCE // n_rows + 1, 1)
+        )
+        self._latest = (-1, self._passes)
+
+    def __call__(self, start: int, count: int) -> Sample:
+        pieces, step = [], start
+        while step < start + count:
+            round_, offset = divmod(step, self._passes.size)
+            pieces.append(self._order(round_)[..., offset : offset + start + count - step])
+            step += pieces[-1].shape[-1]
+        return _take(self._table, np.concatenate(pieces, axis=-1))
+
+    def _order(self, round_: int) -> np.ndarray:
+        def shuffle(seed: np.ndarray) -> np.ndarray:
+            return np.random.default_rng([*seed, round_]).permuted(self._passes, axis=1).ravel()
+
+        if self._latest[0] != round_:
+            self._latest = (round_, np.apply_along_axis(shuffle, -1, self._seeds))
+        return self._latest[1]
+
+
+def _take(table: Sample, indices: np.ndarray) -> Sample:
+    return jax.tree.map(lambda column: column.take(indices, axis=0, mode="clip"), table)

@@ -1,0 +1,143 @@
+"""Training and prediction, in chunks of one shape so that new data does not compile again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.runtime.executor import Executor, map_runs, schedule_for
+from jxcsf.runtime.loops import Loops
+from jxcsf.runtime.rows import RowSource, ShuffledPasses, in_order
+from jxcsf.xcsf import api, arguments
+from jxcsf.xcsf.cycle import learn_each
+from jxcsf.xcsf.keys import key_from_words, seed_words
+from jxcsf.xcsf.learner import MAX_STEPS, Learner
+from jxcsf.xcsf.population import Population, Sample
+from jxcsf.xcsf.schedule import Schedule
+
+
+def fit(
+    key: Array,
+    learner: Learner,
+    population: Population,
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    n_steps: int | None = None,
+    schedule: Schedule | None = None,
+) -> Population:
+    """Train a population as fast as the device allows. Call it from the host, not under `jit`.
+
+    Args:
+        n_steps: Take this many steps, in passes over the rows that are each shuffled anew. The
+            order follows the population's time, so two calls equal one that is as long as both.
+            By default take one step for each row in order, as `xcsf.fit` does.
+        schedule: By default, the one that suits the device.
+    """
+    (fitted,) = fit_many(
+        [key], learner, [population], X, y, sample_weight, n_steps=n_steps, schedule=schedule
+    )
+    return fitted
+
+
+def fit_many(
+    keys: Sequence[Array] | Array,
+    learner: Learner,
+    populations: Sequence[Population],
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    n_steps: int | None = None,
+    schedule: Schedule | None = None,
+    progress: Callable[[float], Any] = lambda n_runs: None,
+) -> list[Population]:
+    """`fit` for independent populations of the same age, each with its key, on all cores."""
+    first = populations[0]
+    learner.check(first.n_inputs)
+    arguments.require_room(learner, min(population.capacity for population in populations))
+    start = int(first.time)
+    if any(population.time != start for population in populations):
+        raise ValueError("populations must all have taken the same number of steps")
+    table = arguments.samples(first, X, y, sample_weight)
+    if not table.weight.all():
+        table = jax.tree.map(lambda column: column[table.weight > 0], table)
+    if len(table.x) == 0:
+        raise ValueError("X has no rows to learn from, or sample_weight is zero for all of them")
+    length = len(table.x) if n_steps is None else n_steps
+    require_number("n_steps", length, whole=True, at_least=0, at_most=MAX_STEPS - start)
+    learner = learner.astype(first.dtype)
+
+    def work(run: tuple[np.ndarray, Population], execute: Executor) -> Population:
+        seed, population = run
+        rows = (
+            in_order(table, start, execute.batch_shape)
+            if n_steps is None
+            else ShuffledPasses(table, seed)
+        )
+        steps = range(start, start + length)
+        return train(execute, seed, execute.share(learner), population, rows, steps, length)
+
+    runs = [(np.asarray(seed_words(key)), p) for key, p in zip(keys, populations, strict=True)]
+    return map_runs(work, runs, schedule=schedule, progress=progress)
+
+
+def train(
+    execute: Executor,
+    seed: np.ndarray,
+    learner: Learner,
+    population: Population,
+    rows: RowSource,
+    steps: range,
+    n_steps: int,
+) -> Population:
+    """Take some of the steps of a run of `n_steps`, with arguments that are already checked."""
+    # A loop skips padding for next to nothing, while an accelerator computes all of it.
+    chunk = 4096 if execute.schedule is Loops else 250
+    for start in steps[::chunk]:
+        samples, count = rows(start, chunk), min(chunk, steps.stop - start)
+        if count < chunk:
+            samples = replace(samples, weight=np.where(np.arange(chunk) < count, samples.weight, 0))
+        # Waiting keeps the queue short, so progress is true and Ctrl-C acts at once.
+        jax.block_until_ready(population.time)
+        population = execute(
+            _learn_chunk, seed, learner, population, samples, schedule=execute.schedule
+        )
+        execute.advance(count / n_steps)
+    return population
+
+
+def lookup(
+    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule | None = None
+) -> api.Lookup:
+    """`xcsf.lookup` as fast as the device allows, in NumPy arrays and in bounded memory."""
+    arguments.require_rules(population)
+    rows = arguments.inputs(population, X)
+    execute = Executor(schedule or schedule_for())
+    block = 16 if len(rows) <= 128 else 1024
+    learner, results = learner.astype(population.dtype), []
+    for start in range(0, max(len(rows), 1), block):
+        # Padding repeats a row, because zeros might match nothing and be slow.
+        padded = np.resize(rows[start : start + block], (block, population.n_inputs))
+        results.append(execute(api.lookup, learner, population, padded, schedule=execute.schedule))
+    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[: len(rows)], *results)
+
+
+def predict(
+    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule | None = None
+) -> np.ndarray:
+    """`xcsf.predict` as fast as the device allows."""
+    return np.asarray(lookup(learner, population, X, schedule=schedule).prediction)
+
+
+def _learn_chunk(
+    seed: Array, learner: Learner, population: Population, samples: Sample, *, schedule: Schedule
+) -> Population:
+    rules, _ = learn_each(key_from_words(seed), learner, schedule.open(population), samples)
+    return rules.close()

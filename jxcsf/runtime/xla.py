@@ -1,0 +1,81 @@
+"""Everything that rests on the internals of XLA's CPU compiler.
+
+None of it changes a result's meaning, and where it does not apply the plain loop runs.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+T = TypeVar("T")
+
+_DISABLED_PASSES = [
+    # It would lift the body out of a loop that runs once or never, and so always run it.
+    "while-loop-invariant-code-motion",
+    # These cost compile time, or split what one kernel does in a single pass.
+    "reshape-mover",
+    "small-while-loop-hoisting",
+    "tree_reduction_rewriter",
+]
+COMPILER_OPTIONS = {
+    "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
+    # Library fusions cannot be part of a kernel.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    # Proves more writes safe to do in place.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+}
+_NEEDS_RUNTIME = re.compile(r"stablehlo\.(custom_call|scatter|sort|fft|convolution)|chlo\.top_k")
+
+
+def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
+    """`jax.jit`, but as one piece of machine code, where XLA would dispatch each operation.
+
+    For the small operations of a learning step, that is several times faster. The result is
+    for calling from the host, not from inside a transform.
+    """
+    plain = jax.jit(function)
+    tuned = jax.jit(functools.partial(_marked_call, function), compiler_options=COMPILER_OPTIONS)
+    refused: set[Any] = set()
+
+    def call(*arguments: Any) -> T:
+        if not (refused and jax.tree.structure(arguments) in refused):
+            try:
+                return tuned(*arguments)[0]
+            except jax.errors.JaxRuntimeError:
+                # Any fault that is not the kernel's own will come again below.
+                refused.add(jax.tree.structure(arguments))
+        return plain(*arguments)
+
+    return call
+
+
+def fence(values: T) -> T:
+    """The same values, all computed before any is used.
+
+    XLA otherwise repeats a read inside each write that depends on it, and then has to copy whole
+    arrays to keep the old values. Some releases drop `optimization_barrier` too early for this.
+    """
+    return set_xla_metadata(_identity(values), inlineable="false")
+
+
+@jax.jit
+def _identity(values: T) -> T:
+    return values
+
+
+def _marked_call(function: Callable[..., T], *arguments: Any) -> tuple[T, Any]:
+    @jax.jit
+    def kernel(*arguments: Any) -> tuple[T, Any]:
+        # A kernel with an unused parameter aborts the compiler, so this uses each one.
+        used = sum(leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(arguments))
+        return function(*arguments), used
+
+    if any(leaf.size == 0 for leaf in jax.tree.leaves(arguments)):
+        return function(*arguments), None
+    if _NEEDS_RUNTIME.search(kernel.lower(*arguments).as_text()):
+        return function(*arguments), None
+    return set_xla_metadata(kernel(*arguments), xla_cpu_small_call="true", inlineable="false")

@@ -1,0 +1,41 @@
+"""What a sweep can run."""
+
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Any, Protocol, Self, runtime_checkable
+
+from jax import Array
+
+from jxcsf.pytree import pytree
+from jxcsf.runtime import Executor
+
+
+@pytree
+class Record:
+    """The results of one run."""
+
+    metrics: dict[str, Any]
+    """Single numbers, which become columns of the table."""
+    curves: dict[str, Any] = field(default_factory=dict)
+    """Vectors of one length, which become columns of the curves."""
+    state: Any = None
+    """What was learned, kept if the sweep is asked to."""
+
+
+class Runnable(Protocol):
+    """One setting, as a pytree. Settings that differ only in their leaves can share a batch."""
+
+    def run(self, key: Array, execute: Executor) -> Record:
+        """Perform a run, on the host, by passing pure functions to `execute`.
+
+        On an accelerator the leaves, the key and the record have `execute.batch_shape` in front.
+        """
+
+
+@runtime_checkable
+class Experiment(Protocol):
+    """A dataclass whose fields, and their fields in turn, are the settings of a run."""
+
+    @classmethod
+    def prepare(cls, settings: Sequence[Self]) -> Sequence[Runnable]:
+        """Check every setting of a grid, and fix any shapes that the settings should share."""

@@ -1,0 +1,101 @@
+"""Expanding a grid into settings."""
+
+import dataclasses
+import difflib
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Grid = Mapping[str, Iterable[Any] | Mapping[Any, Any]]
+
+MAX_RUNS = 1_000_000
+
+
+def expand(base: Any, grid: Grid, n_seeds: int) -> tuple[list[dict[str, Any]], list[Any]]:
+    """The labels of each point of a grid, and `base` changed to that point."""
+    axes = {name: _labelled(name, values) for name, values in grid.items()}
+    n_runs = n_seeds * math.prod(map(len, axes.values()))
+    if n_runs > MAX_RUNS:
+        raise ValueError(f"grid and seeds make {n_runs:,} runs, and the limit is {MAX_RUNS:,}")
+    labels, settings = [], []
+    for point in itertools.product(*axes.values()):
+        labels.append({name: label for name, (label, _) in zip(axes, point, strict=True)})
+        settings.append(
+            _apply(base, {name: value for name, (_, value) in zip(axes, point, strict=True)})
+        )
+    return labels, settings
+
+
+def _labelled(name: str, values: Any) -> list[tuple[Any, Any]]:
+    if isinstance(values, Mapping):
+        pairs = list(values.items())
+    elif isinstance(values, Iterable) and not isinstance(values, str):
+        pairs = [(_label(value), value) for value in values]
+    else:
+        raise ValueError(f"grid[{name!r}] must be a list of values or a dict of labelled ones")
+    if not pairs:
+        raise ValueError(f"grid[{name!r}] has no values")
+    if len({label for label, _ in pairs}) < len(pairs):
+        raise ValueError(
+            f"grid[{name!r}] has two values with one label: pass a dict that names them"
+        )
+    return pairs
+
+
+def _label(value: Any) -> Any:
+    if getattr(value, "shape", None) == ():
+        return value.item()
+    return (
+        value if isinstance(value, int | float | str) else getattr(value, "__name__", repr(value))
+    )
+
+
+def _apply(base: Any, changes: dict[str, Any]) -> Any:
+    """Make outer changes first, so that replacing a part does not undo a change inside it."""
+    pending, done = dict(changes), set()
+    while pending:
+        paths = _paths(base)
+        found = {name: [p for p in paths if _ends_with(p, name)] for name in pending}
+        name = min(pending, key=lambda name: min(map(len, found[name]), default=math.inf))
+        path = _only(name, found[name], paths)
+        if path in done:
+            raise ValueError(f"grid sets {'.'.join(path)} twice")
+        done.add(path)
+        base = _replace(base, path, pending.pop(name))
+    return base
+
+
+def _paths(node: Any) -> list[tuple[str, ...]]:
+    if not dataclasses.is_dataclass(node) or isinstance(node, type):
+        return []
+    return [
+        (field.name, *rest)
+        for field in dataclasses.fields(node)
+        for rest in [(), *_paths(getattr(node, field.name))]
+    ]
+
+
+def _ends_with(path: tuple[str, ...], name: str) -> bool:
+    parts = tuple(name.split("."))
+    return path[-len(parts) :] == parts
+
+
+def _only(
+    name: str, matches: list[tuple[str, ...]], paths: list[tuple[str, ...]]
+) -> tuple[str, ...]:
+    if (exact := tuple(name.split("."))) in matches:
+        return exact
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"grid key {name!r} could be {' or '.join(map('.'.join, matches))}")
+    near = difflib.get_close_matches(exact[-1], [path[-1] for path in paths], n=1)
+    hint = f"; did you mean {near[0]!r}?" if near else ""
+    raise ValueError(f"grid key {name!r} is not a setting of every point of the grid{hint}")
+
+
+def _replace(node: Any, path: tuple[str, ...], value: Any) -> Any:
+    head, *rest = path
+    inner = _replace(getattr(node, head), tuple(rest), value) if rest else value
+    return dataclasses.replace(node, **{head: inner})

@@ -1,0 +1,58 @@
+"""XCSF as pure functions of a population pytree.
+
+Equation numbers refer to Loiacono, Drugowitsch, Barry and Lanzi, "Analysis and Improvements of
+the Classifier Error Estimate in XCSF". `jxcsf.xcsf.cycle.learn` shows the whole cycle.
+"""
+
+from jxcsf.xcsf.api import Lookup, capacity_for, fit, init, lookup, predict, step
+from jxcsf.xcsf.conditions.base import Condition
+from jxcsf.xcsf.conditions.interval import Box, Interval
+from jxcsf.xcsf.cycle import Info
+from jxcsf.xcsf.errors.absolute import AbsoluteError
+from jxcsf.xcsf.errors.base import ErrorEstimate, Outcome
+from jxcsf.xcsf.errors.bayes import BayesError
+from jxcsf.xcsf.errors.squared import SquaredError
+from jxcsf.xcsf.errors.tracked import TrackedError
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import Population, Rule, Sample
+from jxcsf.xcsf.predictors.base import Predictor
+from jxcsf.xcsf.predictors.bayes import BayesLinear
+from jxcsf.xcsf.predictors.nlms import NLMS
+from jxcsf.xcsf.predictors.rls import RLS
+from jxcsf.xcsf.presets import preset
+from jxcsf.xcsf.schedule import Schedule, Vmapped
+from jxcsf.xcsf.selection import Roulette, Selection, Tournament
+
+__all__ = [
+    "NLMS",
+    "RLS",
+    "AbsoluteError",
+    "BayesError",
+    "BayesLinear",
+    "Box",
+    "Condition",
+    "ErrorEstimate",
+    "Info",
+    "Interval",
+    "Learner",
+    "Lookup",
+    "Outcome",
+    "Population",
+    "Predictor",
+    "Roulette",
+    "Rule",
+    "Sample",
+    "Schedule",
+    "Selection",
+    "SquaredError",
+    "Tournament",
+    "TrackedError",
+    "Vmapped",
+    "capacity_for",
+    "fit",
+    "init",
+    "lookup",
+    "predict",
+    "preset",
+    "step",
+]

@@ -1,0 +1,164 @@
+"""The public functions of the core: check the arguments, then run the algorithm."""
+
+import functools
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import as_array, is_traced, require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf import arguments
+from jxcsf.xcsf.cover import covering_rule
+from jxcsf.xcsf.cycle import Info, learn_each
+from jxcsf.xcsf.delete import SPARE_SLOTS
+from jxcsf.xcsf.keys import key_from_words, seed_words
+from jxcsf.xcsf.learner import MAX_POPULATION_SIZE, Learner
+from jxcsf.xcsf.match import match, nearest
+from jxcsf.xcsf.mix import mix
+from jxcsf.xcsf.population import Population, Sample
+from jxcsf.xcsf.schedule import Schedule, Vmapped
+
+
+@pytree
+class Lookup:
+    """What a population says about each of some rows."""
+
+    prediction: Array
+    n_matching: Array
+    """The number of rules that match. Where it is 0, the nearest rules made the prediction."""
+    generality: Array
+    """The matching rules' share of all fitness. Its mean is the fitness-weighted generality."""
+
+
+def capacity_for(population_size: int) -> int:
+    """Enough slots for a population size. Capacities come in few sizes, so that few compile."""
+    require_number(
+        "population_size", population_size, whole=True, at_least=1, at_most=MAX_POPULATION_SIZE
+    )
+    needed = int(population_size) + SPARE_SLOTS
+    unit = max(128, 1 << max(needed.bit_length() - 3, 0))
+    return -(-needed // unit) * unit
+
+
+def init(
+    learner: Learner, X: ArrayLike, y: ArrayLike, *, capacity: int | None = None
+) -> Population:
+    """An empty population for data like `X` and `y`, of which only the shapes and dtype count.
+
+    Args:
+        X: Inputs, shaped `(n_rows, n_inputs)`. The run computes in their floating-point type.
+        y: Targets, shaped `(n_rows,)` or `(n_rows, n_outputs)`.
+        capacity: The number of slots, by default `capacity_for(learner.population_size)`.
+            Where that size is traced, give the capacity for its largest value.
+    """
+    n_inputs, target_shape, dtype = arguments.describe(X, y)
+    learner.check(n_inputs)
+    if capacity is None:
+        if is_traced(learner.population_size):
+            raise ValueError("capacity is needed where population_size is traced: see capacity_for")
+        capacity = capacity_for(learner.population_size)  # type: ignore[arg-type]
+    arguments.require_room(learner, capacity)
+    return _empty(learner, n_inputs, target_shape, dtype, capacity)
+
+
+def step(
+    key: Array,
+    learner: Learner,
+    population: Population,
+    x: ArrayLike,
+    y: ArrayLike,
+    weight: ArrayLike = 1.0,
+    *,
+    schedule: Schedule = Vmapped,
+) -> tuple[Population, Info]:
+    """Learn from one sample.
+
+    `key` is the run's key, the same at every step: it is combined with the population's time.
+    """
+    if jnp.shape(x) != (population.n_inputs,):
+        raise ValueError(f"x must have shape ({population.n_inputs},), got {jnp.shape(x)}")
+    X, y, weights = (as_array(value)[None] for value in (x, y, weight))
+    population, infos = fit(key, learner, population, X, y, weights, schedule=schedule)
+    return population, jax.tree.map(lambda leaf: leaf[0], infos)
+
+
+def fit(
+    key: Array,
+    learner: Learner,
+    population: Population,
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    schedule: Schedule = Vmapped,
+) -> tuple[Population, Info]:
+    """Take one step for each row, in order, and return the population and each step's `Info`.
+
+    Rows of weight 0 are skipped, so data can be padded to a shape that is already compiled.
+    For many passes over a table, and for speed on a CPU, use `jxcsf.runtime.fit`.
+    """
+    learner.check(population.n_inputs)
+    arguments.require_room(learner, population.capacity)
+    samples = arguments.samples(population, X, y, sample_weight)
+    return _fit(key_from_words(seed_words(key)), learner, population, samples, schedule)
+
+
+def predict(
+    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule = Vmapped
+) -> Array:
+    """The fitness-weighted prediction for each row, shaped like the targets.
+
+    A row that no rule matches takes the prediction of the nearest rules; `lookup` tells which.
+    """
+    return lookup(learner, population, X, schedule=schedule).prediction
+
+
+def lookup(
+    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule = Vmapped
+) -> Lookup:
+    """The prediction for each row, and how well the population covers that row."""
+    arguments.require_rules(population)
+    return _lookup(learner, population, arguments.inputs(population, X), schedule)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4))
+def _empty(
+    learner: Learner, n_inputs: int, target_shape: tuple[int, ...], dtype: jnp.dtype, capacity: int
+) -> Population:
+    # Free slots hold a valid rule, since a schedule may compute on them and mask the result.
+    key, x = key_from_words(jnp.zeros(2, jnp.uint32)), jnp.zeros(n_inputs, dtype)
+    rule = covering_rule(key, learner.astype(dtype), x, target_shape[0] if target_shape else 1)
+    zero = jnp.int32(0)
+    rules = jax.tree.map(
+        lambda leaf: jnp.broadcast_to(leaf, (capacity, *leaf.shape)), replace(rule, numerosity=zero)
+    )
+    return Population(rules, time=zero, n_born=zero, n_inputs=n_inputs, target_shape=target_shape)
+
+
+@functools.partial(jax.jit, static_argnames="schedule")
+def _fit(
+    key: Array, learner: Learner, population: Population, samples: Sample, schedule: Schedule
+) -> tuple[Population, Info]:
+    learner = learner.astype(population.dtype)
+    rules, infos = learn_each(key, learner, schedule.open(population), samples)
+    prediction = infos.prediction.reshape(len(samples.x), *population.target_shape)
+    return rules.close(), replace(infos, prediction=prediction)
+
+
+@functools.partial(jax.jit, static_argnames="schedule")
+def _lookup(learner: Learner, population: Population, X: Array, schedule: Schedule) -> Lookup:
+    learner, rules = learner.astype(population.dtype), schedule.open(population)
+    total_fitness = rules.total(lambda rule: rule.fitness)
+
+    def look_up(x: Array) -> Lookup:
+        members = match(learner, rules, x)
+        n_matching = rules.count(members)
+        generality = rules.total(lambda rule: rule.fitness, members) / total_fitness
+        members = rules.when(n_matching == 0, lambda _: nearest(learner, rules, x), members)
+        prediction = mix(learner, rules, members, x).reshape(population.target_shape)
+        return Lookup(prediction, n_matching, generality)
+
+    return rules.for_rows(look_up, X)

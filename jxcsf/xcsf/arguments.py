@@ -1,0 +1,83 @@
+"""Checks and conversions of the core's arguments.
+
+Arrays on the host stay there, so that checking them compiles nothing.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jxcsf.checks import as_array, is_traced, require_finite, require_number
+from jxcsf.xcsf.delete import SPARE_SLOTS
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import Population, Sample
+
+
+def describe(X: ArrayLike, y: ArrayLike) -> tuple[int, tuple[int, ...], jnp.dtype]:
+    """The number of inputs, the shape of a target and the dtype in which to compute."""
+    X, y = as_array(X), as_array(y)
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise ValueError(f"X must have shape (n_rows, n_inputs), got {X.shape}")
+    if y.ndim not in (1, 2) or 0 in y.shape[1:]:
+        raise ValueError(f"y must have shape (n_rows,) or (n_rows, n_outputs), got {y.shape}")
+    precise = X.dtype == np.float64 and jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    return X.shape[1], y.shape[1:], np.dtype(np.float64 if precise else np.float32)
+
+
+def inputs(population: Population, X: ArrayLike) -> Any:
+    """Rows of inputs that suit a population."""
+    X = as_array(X)
+    if X.ndim != 2 or X.shape[1] != population.n_inputs:
+        raise ValueError(f"X must have shape (n_rows, {population.n_inputs}), got {X.shape}")
+    return _numbers("X", X, population)
+
+
+def samples(
+    population: Population, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+) -> Sample:
+    """Rows of inputs, targets and weights that suit a population."""
+    X, y = inputs(population, X), as_array(y)
+    n_rows = len(X)
+    if y.shape != (expected := (n_rows, *population.target_shape)):
+        raise ValueError(f"y must have shape {expected}, got {y.shape}")
+    weights = as_array(np.ones(n_rows) if sample_weight is None else sample_weight)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},), got {weights.shape}")
+    weights = _numbers("sample_weight", weights, population)
+    if not is_traced(weights) and (weights < 0).any():
+        raise ValueError(f"sample_weight must be at least 0, but holds {weights.min()}")
+    targets = _numbers("y", y, population).reshape(n_rows, math.prod(population.target_shape))
+    return Sample(X, targets, weights)
+
+
+def require_room(learner: Learner, capacity: int) -> None:
+    """Refuse a capacity in which the population could run out of slots."""
+    require_number("capacity", capacity, whole=True, above=SPARE_SLOTS)
+    size: Any = learner.population_size
+    if not is_traced(size) and capacity < size + SPARE_SLOTS:
+        raise ValueError(
+            f"population_size={size} needs a capacity of {size + SPARE_SLOTS}, not {capacity}"
+        )
+
+
+def require_rules(population: Population) -> None:
+    """Refuse to predict from nothing."""
+    numerosity = population.rules.numerosity
+    if not is_traced(numerosity) and not np.asarray(numerosity).any():
+        raise ValueError("population has no rules yet: fit it first")
+
+
+def _numbers(name: str, array: Any, population: Population) -> Any:
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    if not is_traced(array) and array.size:
+        require_finite(name, array)
+        # Updates square these values, and multiply the squares by settings.
+        limit = float(np.finfo(population.dtype).max) ** (1 / 3)
+        if max(-float(array.min()), float(array.max())) > limit:
+            raise ValueError(f"{name} has values beyond {limit:.0e}, which overflow: scale them")
+    return array.astype(population.dtype)

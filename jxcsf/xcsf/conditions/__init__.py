@@ -1,0 +1,1 @@
+"""Conditions: which inputs a rule matches."""

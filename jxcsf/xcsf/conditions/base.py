@@ -1,0 +1,37 @@
+"""What a kind of condition provides."""
+
+from typing import Any, Protocol, runtime_checkable
+
+from jax import Array
+
+
+@runtime_checkable
+class Condition(Protocol):
+    """The settings of a kind of condition, and its operations on one rule's `region`.
+
+    A region is any pytree of arrays. The library maps these methods over rules.
+    """
+
+    def check(self, n_inputs: int) -> None:
+        """Raise a ValueError that names any bad setting."""
+
+    def cover(self, key: Array, x: Array) -> Any:
+        """A random region that matches `x`."""
+
+    def matches(self, region: Any, x: Array) -> Array:
+        """Whether `x` is in the region or on its edge."""
+
+    def distance(self, region: Any, x: Array) -> Array:
+        """How far outside the region `x` is."""
+
+    def contains(self, region: Any, other: Any) -> Array:
+        """Whether `region` matches all that `other` does. If in doubt, false."""
+
+    def log_volume(self, region: Any) -> Array:
+        """The logarithm of the region's volume, which ranks rules by generality."""
+
+    def cross(self, key: Array, region: Any, other: Any) -> Any:
+        """`region` with some genes from `other`. Swapping the two gives the sibling."""
+
+    def mutate(self, key: Array, region: Any) -> Any:
+        """A random neighbour of the region."""

@@ -1,0 +1,93 @@
+"""Conditions that hold a closed interval for each input."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import is_traced, require_flag, require_number
+from jxcsf.pytree import pytree, static
+
+
+@pytree
+class Box:
+    """The inputs with `lower <= x <= upper`."""
+
+    lower: Array
+    upper: Array
+
+
+@pytree
+class Interval:
+    """Axis-parallel boxes (Wilson 2002). Lengths are numbers, or arrays with one for each input."""
+
+    cover_spread: ArrayLike = 0.1
+    """r0: a covering box reaches up to this far to each side of the input."""
+    mutation_rate: ArrayLike = 0.04
+    """mu: the chance that a bound moves."""
+    mutation_size: ArrayLike = 0.2
+    """m0: a bound moves by up to this much."""
+    relative_mutation: bool = static(default=False)
+    """Whether `mutation_size` is a share of the interval's width, not a length."""
+    domain: tuple[ArrayLike, ArrayLike] | None = None
+    """The lowest and highest input, to which bounds are clipped, or None for no clipping."""
+
+    def check(self, n_inputs: int) -> None:
+        require_number("cover_spread", self.cover_spread, above=0)
+        require_number("mutation_rate", self.mutation_rate, at_least=0, at_most=1)
+        require_number("mutation_size", self.mutation_size, at_least=0)
+        require_flag("relative_mutation", self.relative_mutation)
+        lengths = [("cover_spread", self.cover_spread), ("mutation_size", self.mutation_size)]
+        if self.domain is not None:
+            if not isinstance(self.domain, tuple) or len(self.domain) != 2:
+                raise ValueError(f"domain must be a tuple (low, high) or None, got {self.domain!r}")
+            lengths += [("domain", end) for end in self.domain]
+        for name, length in lengths:
+            require_number(name, length)
+            if isinstance(length, list | tuple) or jnp.shape(length) not in [(), (n_inputs,)]:
+                raise ValueError(f"{name} must be a number or an array of shape ({n_inputs},)")
+        if self.domain and not any(map(is_traced, self.domain)) and np.greater(*self.domain).any():
+            raise ValueError(f"domain must run from low to high, got {self.domain!r}")
+
+    def cover(self, key: Array, x: Array) -> Box:
+        below, above = self.cover_spread * jax.random.uniform(key, (2, len(x)), x.dtype)
+        box = self._clip(Box(x - below, x + above))
+        # An input outside the domain still gets its match.
+        return Box(jnp.minimum(box.lower, x), jnp.maximum(box.upper, x))
+
+    def matches(self, region: Box, x: Array) -> Array:
+        return jnp.all((region.lower <= x) & (x <= region.upper))
+
+    def distance(self, region: Box, x: Array) -> Array:
+        return jnp.abs(x - jnp.clip(x, region.lower, region.upper)).sum()
+
+    def contains(self, region: Box, other: Box) -> Array:
+        return jnp.all((region.lower <= other.lower) & (other.upper <= region.upper))
+
+    def log_volume(self, region: Box) -> Array:
+        width = region.upper - region.lower
+        return jnp.log(jnp.maximum(width, jnp.finfo(width.dtype).tiny)).sum()
+
+    def cross(self, key: Array, region: Box, other: Box) -> Box:
+        swap_lower, swap_upper = jax.random.bernoulli(key, shape=(2, len(region.lower)))
+        return _ordered(
+            jnp.where(swap_lower, other.lower, region.lower),
+            jnp.where(swap_upper, other.upper, region.upper),
+        )
+
+    def mutate(self, key: Array, region: Box) -> Box:
+        width = region.upper - region.lower
+        chance, amount = jax.random.uniform(key, (2, 2, len(width)), width.dtype)
+        reach = self.mutation_size * width if self.relative_mutation else self.mutation_size
+        down, up = jnp.where(chance < self.mutation_rate, (2 * amount - 1) * reach, 0)
+        return self._clip(_ordered(region.lower + down, region.upper + up))
+
+    def _clip(self, box: Box) -> Box:
+        if self.domain is None:
+            return box
+        return Box(jnp.clip(box.lower, *self.domain), jnp.clip(box.upper, *self.domain))
+
+
+def _ordered(one: Array, other: Array) -> Box:
+    return Box(jnp.minimum(one, other), jnp.maximum(one, other))

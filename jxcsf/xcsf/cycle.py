@@ -1,0 +1,62 @@
+"""One learning step, and a run of them."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.cover import cover
+from jxcsf.xcsf.delete import delete
+from jxcsf.xcsf.evolve import evolve, is_due
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.match import match
+from jxcsf.xcsf.mix import mix
+from jxcsf.xcsf.population import Sample
+from jxcsf.xcsf.schedule import RuleTable
+from jxcsf.xcsf.subsume import subsume
+from jxcsf.xcsf.update import update
+
+
+@pytree
+class Info:
+    """What a step saw and did."""
+
+    prediction: Array
+    """The prediction for the sample, made before learning from it."""
+    n_matching: Array
+    """The rules that matched before covering, so 0 means that the step covered."""
+    evolved: Array
+    """Whether the genetic algorithm ran."""
+
+
+def learn(key: Array, learner: Learner, rules: RuleTable, sample: Sample) -> tuple[RuleTable, Info]:
+    """The cycle of XCSF, on one sample."""
+    rules = rules.tick()
+    cover_key, evolve_key, delete_key = jax.random.split(jax.random.fold_in(key, rules.time), 3)
+
+    matching = match(learner, rules, sample.x)
+    rules, members = cover(cover_key, learner, rules, matching, sample)
+    rules, prediction = rules.settle(mix(learner, rules, members, sample.x))
+    rules = update(learner, rules, members, sample)
+    rules = subsume(learner, rules, members)
+    due = is_due(learner, rules, members)
+    rules, _ = rules.when(
+        due, lambda s: evolve(evolve_key, learner, *s, sample.x), (rules, members)
+    )
+    rules = delete(delete_key, learner, rules)
+    return rules, Info(prediction, rules.count(matching), due)
+
+
+def learn_each(
+    key: Array, learner: Learner, rules: RuleTable, samples: Sample
+) -> tuple[RuleTable, Info]:
+    """Learn from samples in order. One of weight 0 is skipped, and is not counted as a step."""
+
+    def visit(rules: RuleTable, sample: Sample) -> tuple[RuleTable, Info]:
+        skipped = Info(jnp.zeros_like(sample.y), jnp.int32(0), jnp.bool_(False))
+        counts = sample.weight > 0
+        # A schedule may compute a skipped step and discard it, so that step must stay finite.
+        sample = Sample(sample.x, sample.y, jnp.where(counts, sample.weight, 1))
+        return rules.when(counts, lambda s: learn(key, learner, s[0], sample), (rules, skipped))
+
+    return lax.scan(visit, rules, samples)

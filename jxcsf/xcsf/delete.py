@@ -1,0 +1,32 @@
+"""Deletion: keep the population within its size."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.xcsf.evolve import N_CHILDREN
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import Rule
+from jxcsf.xcsf.schedule import RuleTable
+
+SPARE_SLOTS = N_CHILDREN
+"""A step adds one covering rule or two children, which need slots until deletion has run."""
+
+
+def delete(key: Array, learner: Learner, rules: RuleTable) -> RuleTable:
+    """Remove micro-classifiers over the limit, most often from crowded sets and unfit rules."""
+    size, total_fitness = rules.total(lambda rule: (rule.numerosity, rule.fitness))
+    mean_fitness = total_fitness / size.astype(total_fitness.dtype)
+
+    def vote(rule: Rule) -> Array:
+        shortfall = mean_fitness * rule.copies / rule.fitness
+        experienced = rule.experience > learner.deletion_experience
+        unfit = experienced & (shortfall * learner.unfit_share > 1)
+        return rule.set_size * rule.copies * jnp.where(unfit, shortfall, 1)
+
+    def remove_one(i: Array, rules: RuleTable) -> RuleTable:
+        spin = jax.random.uniform(jax.random.fold_in(key, i), dtype=total_fitness.dtype)
+        return rules.add_copies(rules.roulette(vote, spin), -1)
+
+    limit = jnp.minimum(learner.population_size, rules.population.capacity - SPARE_SLOTS)
+    return rules.repeat(size - limit, remove_one, rules, at_most=SPARE_SLOTS)

@@ -1,0 +1,1 @@
+"""Error estimates: how well a rule predicts."""

@@ -1,0 +1,91 @@
+"""Evolution: the niche genetic algorithm."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import Rule, newborn
+from jxcsf.xcsf.schedule import RuleSet, RuleTable, choose
+from jxcsf.xcsf.subsume import may_subsume
+
+N_CHILDREN = 2
+
+
+def is_due(learner: Learner, rules: RuleTable, members: RuleSet) -> Array:
+    """Whether the set's micro-classifiers have on average waited long enough to evolve."""
+
+    def overdue(rule: Rule) -> Array:
+        steps = rules.time - rule.timestamp - learner.evolution_interval
+        return rule.copies * steps.astype(rule.fitness.dtype)
+
+    return rules.total(overdue, members) >= 0
+
+
+def evolve(
+    key: Array, learner: Learner, rules: RuleTable, members: RuleSet, x: Array
+) -> tuple[RuleTable, RuleSet]:
+    """Breed two children from a set, and add them to the population."""
+    selection_key, crossover_key, mutation_key = jax.random.split(key, 3)
+    first, second = learner.selection.parents(selection_key, rules, members)
+    now = rules.time
+
+    def add_child(i: Array, state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
+        rules, members = state
+        slots = choose(i == 0, (first, second), (second, first))
+        parent, mate = map(rules.read, slots)
+        # The children share a crossover key, so each gets the genes that the other gave up.
+        child = breed(crossover_key, jax.random.fold_in(mutation_key, i), learner, parent, mate, x)
+        condition = choose(now > learner.condense_after, parent.condition, child.condition)
+        return _adopt(learner, rules, members, replace(child, condition=condition), slots)
+
+    rules = rules.update(lambda rule: replace(rule, timestamp=now), members)
+    return rules.repeat(jnp.int32(N_CHILDREN), add_child, (rules, members), at_most=N_CHILDREN)
+
+
+def breed(
+    crossover_key: Array, mutation_key: Array, learner: Learner, parent: Rule, mate: Rule, x: Array
+) -> Rule:
+    """A child with its parent's model, and a condition varied by crossover and mutation."""
+    chance_key, genes_key = jax.random.split(crossover_key)
+    crossed = jax.random.uniform(chance_key, dtype=x.dtype) < learner.crossover_rate
+    mixed = learner.condition.cross(genes_key, parent.condition, mate.condition)
+    blended_fitness = (parent.fitness_per_copy + mate.fitness_per_copy) / 2
+    condition, fitness = choose(
+        crossed, (mixed, blended_fitness), (parent.condition, parent.fitness_per_copy)
+    )
+    return newborn(
+        condition=learner.condition.mutate(mutation_key, condition),
+        model=learner.predictor.inherit(parent.model, x),
+        estimate=parent.estimate,
+        fitness=learner.child_fitness * fitness,
+        set_size=parent.set_size,
+    )
+
+
+def _adopt(
+    learner: Learner, rules: RuleTable, members: RuleSet, child: Rule, parents: tuple[Array, Array]
+) -> tuple[RuleTable, RuleSet]:
+    """Count a child as a copy of a parent that subsumes it or of its twin, or else insert it."""
+
+    def sameness(rule: Rule) -> Array:
+        return _equal(rule.condition, child.condition).astype(rule.fitness.dtype)
+
+    # Bounds that were inherited still match the input, so a twin is found within the set.
+    host, found = rules.best(sameness, members)
+    absorbed = found > 0
+    for slot in reversed(parents):
+        parent = rules.read(slot)
+        subsumes = may_subsume(learner, parent) & jnp.asarray(learner.ga_subsumption)
+        subsumes &= learner.condition.contains(parent.condition, child.condition)
+        host, absorbed = jnp.where(subsumes, slot, host), absorbed | subsumes
+
+    rules = rules.add_copies(host, absorbed.astype(jnp.int32))
+    return rules.when(~absorbed, lambda state: state[0].insert(child, state[1]), (rules, members))
+
+
+def _equal(region: Any, other: Any) -> Array:
+    return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, region, other))).all()

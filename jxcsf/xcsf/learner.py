@@ -1,0 +1,117 @@
+"""The settings of XCSF."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jxcsf.checks import as_array, require_flag, require_number
+from jxcsf.pytree import pytree, static
+from jxcsf.xcsf.conditions.base import Condition
+from jxcsf.xcsf.conditions.interval import Interval
+from jxcsf.xcsf.errors.base import ErrorEstimate
+from jxcsf.xcsf.errors.tracked import TrackedError
+from jxcsf.xcsf.predictors.base import Predictor
+from jxcsf.xcsf.predictors.rls import RLS
+from jxcsf.xcsf.selection import Roulette, Selection
+
+MAX_POPULATION_SIZE = 1_000_000
+MAX_STEPS = 1_000_000_000
+"""Steps and ids are 32-bit counters, and a step gives birth to at most two rules."""
+
+
+def _setting(default: float, **limits: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"limits": limits})
+
+
+def _count(default: int, at_least: int = 0, at_most: int = MAX_STEPS) -> Any:
+    return _setting(default, whole=True, at_least=at_least, at_most=at_most)
+
+
+@pytree
+class Learner:
+    """The parts and settings of XCSF, by default those of Loiacono et al.'s XCSFrb.
+
+    Every number is a leaf, so learners that differ only in numbers share one compilation.
+    """
+
+    condition: Condition = dataclasses.field(default_factory=Interval)
+    predictor: Predictor = dataclasses.field(default_factory=RLS)
+    error: ErrorEstimate = dataclasses.field(default_factory=TrackedError)
+    selection: Selection = dataclasses.field(default_factory=Roulette)
+
+    population_size: ArrayLike = _count(400, at_least=1, at_most=MAX_POPULATION_SIZE)
+    """N: the most micro-classifiers."""
+    target_error: ArrayLike = _setting(0.05, above=0)
+    """epsilon_0: a rule with less error is accurate."""
+    learning_rate: ArrayLike = _setting(0.2, above=0, at_most=1)
+    """beta: the rate for fitness, set size and the Widrow-Hoff errors."""
+    accuracy_drop: ArrayLike = _setting(0.1, above=0, at_most=1)
+    """The paper's alpha: the accuracy of a rule just over the target error."""
+    accuracy_exponent: ArrayLike = _setting(5.0, at_least=0)
+    """nu: how steeply accuracy falls from there."""
+    initial_fitness: ArrayLike = _setting(0.01, above=0, at_most=1)
+    """The fitness of a covering rule."""
+
+    evolution_interval: ArrayLike = _count(25, at_least=1)
+    """theta_GA: a set evolves when its rules have waited this many steps on average."""
+    crossover_rate: ArrayLike = _setting(0.8, at_least=0, at_most=1)
+    """chi: the chance that two children exchange genes."""
+    child_fitness: ArrayLike = _setting(0.1, above=0, at_most=1)
+    """The share of a parent copy's fitness that a child starts with."""
+    condense_after: ArrayLike = _count(MAX_STEPS)
+    """After this step children are exact copies, so that the best rules crowd out the rest."""
+
+    ga_subsumption: ArrayLike = True
+    """Whether an accurate parent absorbs a child that it contains."""
+    set_subsumption: bool = static(default=False)
+    """Whether a set's most general accurate rule absorbs all that it contains."""
+    subsumption_experience: ArrayLike = _count(25)
+    """theta_sub: a rule needs more experience than this to subsume."""
+    deletion_experience: ArrayLike = _count(25)
+    """theta_del: a rule with more experience than this can be deleted for being unfit."""
+    unfit_share: ArrayLike = _setting(0.1, at_least=0, at_most=1)
+    """delta: a rule is unfit below this share of the mean fitness."""
+
+    def check(self, n_inputs: int) -> None:
+        """Raise a ValueError that names any bad setting, or any pair of parts that do not fit."""
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if "limits" in field.metadata:
+                require_number(field.name, value, **field.metadata["limits"])
+                if as_array(value).ndim:
+                    raise ValueError(f"{field.name} must be one number; use vmap or a sweep")
+            elif field.type in (Condition, Predictor, ErrorEstimate, Selection):
+                _require_part(field.name, value, field.type)
+            else:
+                require_flag(field.name, value)
+        self.condition.check(n_inputs)
+        self.predictor.check()
+        self.error.check(self.predictor)
+        self.selection.check()
+
+    def astype(self, dtype: jnp.dtype) -> Self:
+        """The same learner as arrays, so that a run computes in its data's precision alone."""
+        counts = {
+            field.name: as_array(getattr(self, field.name)).astype(np.int32)
+            for field in dataclasses.fields(self)
+            if field.metadata.get("limits", {}).get("whole")
+        }
+
+        def cast(leaf: ArrayLike) -> ArrayLike:
+            array = as_array(leaf)
+            return array if array.dtype == bool else array.astype(dtype)
+
+        return dataclasses.replace(jax.tree.map(cast, self), **counts)
+
+
+def _require_part(name: str, part: Any, protocol: type) -> None:
+    if isinstance(part, type) or not isinstance(part, protocol):
+        raise ValueError(
+            f"{name} must be an instance that follows {protocol.__name__}, got {part!r}"
+        )
+    if jax.tree.structure(part) == jax.tree.structure(0):
+        raise ValueError(f"{name} must be a pytree: decorate its class with jxcsf.pytree.pytree")

@@ -1,0 +1,1 @@
+"""Local models: what a rule predicts."""

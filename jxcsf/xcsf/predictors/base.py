@@ -1,0 +1,41 @@
+"""What a kind of local model provides."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.xcsf.population import Sample
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """The settings of a kind of local model, and its operations on one rule's `model`.
+
+    A model is any pytree of arrays. It owns its origin, so it does not depend on the condition.
+    """
+
+    def check(self) -> None:
+        """Raise a ValueError that names any bad setting."""
+
+    def init(self, key: Array, x: Array, n_outputs: int) -> Any:
+        """The model of a rule that covers `x`."""
+
+    def inherit(self, parent: Any, x: Array) -> Any:
+        """The model of a child born near `x`, which starts from its parent's predictions."""
+
+    def predict(self, model: Any, x: Array) -> Array:
+        """A vector with one prediction for each output."""
+
+    def update(self, model: Any, sample: Sample, evidence: Array) -> Any:
+        """Learn from a sample. `evidence` is the weight of all samples so far, with this one."""
+
+
+def apply(matrix: Array, vector: Array) -> Array:
+    """`matrix @ vector` as a sum, which fuses and never drops to a GPU's reduced precision."""
+    return (matrix * vector).sum(axis=-1)
+
+
+def with_constant(x: Array) -> Array:
+    """The feature vector phi = [1, x]."""
+    return jnp.concatenate([jnp.ones(1, x.dtype), x])

@@ -1,0 +1,40 @@
+"""Linear models learned by normalised least mean squares."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.population import Sample
+from jxcsf.xcsf.predictors.base import apply, with_constant
+
+
+@pytree
+class NLMS:
+    """Wilson's modified delta rule on phi = [1, x] (Eq. 1).
+
+    A model is its weights, shaped `(n_outputs, 1 + n_inputs)`.
+    """
+
+    correction_rate: ArrayLike = 0.2
+    """eta: the share of a sample's residual that one update removes."""
+
+    def check(self) -> None:
+        require_number("correction_rate", self.correction_rate, above=0, at_most=1)
+
+    def init(self, key: Array, x: Array, n_outputs: int) -> Array:
+        return jnp.zeros((n_outputs, 1 + len(x)), x.dtype)
+
+    def inherit(self, parent: Array, x: Array) -> Array:
+        return parent
+
+    def predict(self, model: Array, x: Array) -> Array:
+        return apply(model, with_constant(x))
+
+    def update(self, model: Array, sample: Sample, evidence: Array) -> Array:
+        features = with_constant(sample.x)
+        # A heavy sample is at most fitted exactly, since overshooting can diverge.
+        rate = jnp.minimum(self.correction_rate * sample.weight, 1)
+        residual = sample.y - apply(model, features)
+        return model + rate * jnp.outer(residual, features) / apply(features, features)

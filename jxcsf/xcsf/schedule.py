@@ -1,0 +1,207 @@
+"""How "do this to these rules" is carried out.
+
+The algorithm is written once, as functions of one rule, against the operations of `RuleTable`.
+A schedule is a subclass: `Vmapped` here, and the CPU's loops in `jxcsf.runtime`.
+"""
+
+import abc
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.population import Population, Rule
+
+T = TypeVar("T")
+
+RuleSet = Any
+"""Some of a table's rules, such as a match set. Its form belongs to the schedule."""
+
+
+@pytree
+class RuleTable(abc.ABC):
+    """A population, opened for a schedule to work on."""
+
+    population: Population
+
+    @classmethod
+    @abc.abstractmethod
+    def open(cls, population: Population) -> Self:
+        """Lay a population out for this schedule."""
+
+    @abc.abstractmethod
+    def close(self) -> Population:
+        """Undo `open`."""
+
+    @abc.abstractmethod
+    def read(self, slot: Array) -> Rule:
+        """The rule in a slot."""
+
+    @abc.abstractmethod
+    def edit(self, slot: Array, change: Callable[[Rule], Rule]) -> Self:
+        """Change the rule in a slot."""
+
+    @abc.abstractmethod
+    def claim(self, members: RuleSet) -> tuple[Self, RuleSet, Array]:
+        """Find the first free slot, and add it to a set."""
+
+    @abc.abstractmethod
+    def select(self, test: Callable[[Rule], Array]) -> RuleSet:
+        """The live rules that pass a test."""
+
+    @abc.abstractmethod
+    def count(self, members: RuleSet) -> Array:
+        """The number of rules in a set."""
+
+    @abc.abstractmethod
+    def update(self, change: Callable[[Rule], Rule], members: RuleSet) -> Self:
+        """Change every rule in a set."""
+
+    @abc.abstractmethod
+    def total(self, term: Callable[[Rule], T], members: RuleSet = None) -> T:
+        """Sum a pytree over the live rules of a set, or of the whole population."""
+
+    @abc.abstractmethod
+    def best(self, score: Callable[[Rule], Array], members: RuleSet) -> tuple[Array, Array]:
+        """The first slot of a set with the highest score, and that score.
+
+        Scores may be arrays, for several contests at once. A free slot scores minus infinity.
+        """
+
+    @abc.abstractmethod
+    def roulette(
+        self, weight: Callable[[Rule], Array], spin: Array, members: RuleSet = None
+    ) -> Array:
+        """The slot at which the running sum of weights passes `spin` times their total."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
+        """Apply `body(i, state)` for i below both `count` and `at_most`."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def for_rows(function: Callable[[Array], T], X: Array) -> T:
+        """Apply a function that reads the table to each row, and stack the results."""
+
+    def settle(self, value: T) -> tuple[Self, T]:
+        """Finish reading `value` before the table next changes, so that it can change in place."""
+        return self, value
+
+    def when(self, needed: Array, action: Callable[[T], T], state: T) -> T:
+        """Apply `action` only if it is needed."""
+        count = needed.astype(jnp.int32)
+        return self.repeat(count, lambda _, state: action(state), state, at_most=1)
+
+    def insert(self, rule: Rule, members: RuleSet) -> tuple[Self, RuleSet]:
+        """Put a new rule into the population and into a set."""
+        rule = replace(rule, id=self.population.n_born, timestamp=self.time)
+        table, members, slot = self.claim(members)
+        return table.edit(slot, lambda _: rule)._with(n_born=rule.id + 1), members
+
+    def add_copies(self, slot: Array, count: Array | int) -> Self:
+        """Raise or lower a rule's numerosity."""
+        return self.edit(slot, lambda rule: replace(rule, numerosity=rule.numerosity + count))
+
+    def tick(self) -> Self:
+        """Count a step."""
+        return self._with(time=self.time + 1)
+
+    @property
+    def time(self) -> Array:
+        return self.population.time
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, population=replace(self.population, **changes))
+
+
+Schedule = type[RuleTable]
+
+
+@pytree
+class Vmapped(RuleTable):
+    """Every operation runs on all slots under a mask, with no branch or loop that depends on data.
+
+    That suits accelerators, and composes with `vmap` and `grad`. A set is a mask of slots.
+    """
+
+    @classmethod
+    def open(cls, population: Population) -> Self:
+        return cls(population)
+
+    def close(self) -> Population:
+        return self.population
+
+    def read(self, slot: Array) -> Rule:
+        return jax.tree.map(lambda leaf: leaf[slot], self.population.rules)
+
+    def edit(self, slot: Array, change: Callable[[Rule], Rule]) -> Self:
+        # A masked write fuses with its neighbours, where a scatter would be a kernel of its own.
+        return self.update(change, self._slots == slot)
+
+    def claim(self, members: Array) -> tuple[Self, Array, Array]:
+        slot = lax.argmin(self.population.rules.live, 0, jnp.int32)
+        return self, members | (self._slots == slot), slot
+
+    def select(self, test: Callable[[Rule], Array]) -> Array:
+        return jax.vmap(lambda rule: rule.live & test(rule))(self.population.rules)
+
+    def count(self, members: Array) -> Array:
+        return members.sum(dtype=jnp.int32)
+
+    def update(self, change: Callable[[Rule], Rule], members: Array) -> Self:
+        def change_member(rule: Rule, member: Array) -> Rule:
+            return choose(member, change(rule), rule)
+
+        return self._with(rules=jax.vmap(change_member)(self.population.rules, members))
+
+    def total(self, term: Callable[[Rule], T], members: Array | None = None) -> T:
+        terms = self._evaluate(term, members, elsewhere=0)
+        return jax.tree.map(lambda leaf: leaf.sum(axis=0, dtype=leaf.dtype), terms)
+
+    def best(self, score: Callable[[Rule], Array], members: Array) -> tuple[Array, Array]:
+        scores = self._evaluate(score, members, elsewhere=-jnp.inf)
+        return lax.argmax(scores, 0, jnp.int32), scores.max(axis=0)
+
+    def roulette(
+        self, weight: Callable[[Rule], Array], spin: Array, members: Array | None = None
+    ) -> Array:
+        weights = self._evaluate(weight, members, elsewhere=0)
+        running = jnp.cumsum(weights)
+        # The last weighted slot that starts in time, so rounding cannot land on an empty one.
+        reached = (running - weights <= spin * running[-1]) & (weights > 0)
+        return jnp.where(reached, self._slots, lax.argmax(weights > 0, 0, jnp.int32)).max()
+
+    @staticmethod
+    def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
+        for i in range(at_most):
+            state = choose(i < count, body(jnp.int32(i), state), state)
+        return state
+
+    @staticmethod
+    def for_rows(function: Callable[[Array], T], X: Array) -> T:
+        # In blocks, so that memory does not grow as rows times slots.
+        return lax.map(function, X, batch_size=256)
+
+    @property
+    def _slots(self) -> Array:
+        return jnp.arange(self.population.capacity, dtype=jnp.int32)
+
+    def _evaluate(self, term: Callable[[Rule], T], members: Array | None, elsewhere: float) -> T:
+        rules = self.population.rules
+        counted = rules.live if members is None else rules.live & members
+        return jax.vmap(lambda rule, keep: masked(keep, term(rule), elsewhere))(rules, counted)
+
+
+def choose(flag: Array, chosen: T, otherwise: T) -> T:
+    """`jnp.where` on pytrees. Leaves that the two share are passed through untouched."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(flag, a, b), chosen, otherwise)
+
+
+def masked(flag: Array, tree: T, elsewhere: float) -> T:
+    """A pytree where `flag` holds, and a constant where it does not."""
+    return jax.tree.map(lambda leaf: jnp.where(flag, leaf, elsewhere), tree)

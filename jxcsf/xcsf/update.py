@@ -1,0 +1,66 @@
+"""Updating: let a set of rules learn from a sample, then share out fitness."""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.xcsf.errors.base import Outcome
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import LEAST_FITNESS, Rule, Sample
+from jxcsf.xcsf.schedule import RuleSet, RuleTable
+
+# Accuracy stays above 0, so a set of hopeless rules can still share out its fitness.
+LEAST_ACCURACY = 1e-30
+
+
+def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample) -> RuleTable:
+    """Update the members' experience, models, errors, set sizes and fitness."""
+    rules = rules.update(lambda rule: learn(learner, rule, sample), members)
+    set_size, set_accuracy = rules.total(
+        lambda rule: (rule.copies, rule.copies * rule.accuracy), members
+    )
+
+    def compete(rule: Rule) -> Rule:
+        share = rule.copies * rule.accuracy / set_accuracy
+        fitness = rule.fitness + _weighted_rate(learner, sample) * (share - rule.fitness)
+        return replace(
+            rule,
+            fitness=jnp.maximum(fitness, LEAST_FITNESS),
+            set_size=rule.set_size + _rate(learner, rule, sample) * (set_size - rule.set_size),
+        )
+
+    return rules.update(compete, members)
+
+
+def learn(learner: Learner, rule: Rule, sample: Sample) -> Rule:
+    """The part of an update that needs no other rule: the model, its error and its accuracy."""
+    predictor = learner.predictor
+    rule = replace(rule, experience=rule.experience + 1, evidence=rule.evidence + sample.weight)
+    model = predictor.update(rule.model, sample, rule.evidence)
+    outcome = Outcome(
+        residual_before=sample.y - predictor.predict(rule.model, sample.x),
+        residual_after=sample.y - predictor.predict(model, sample.x),
+        model=model,
+        share=sample.weight / rule.evidence,
+        rate=_rate(learner, rule, sample),
+    )
+    estimate = learner.error.update(rule.estimate, outcome)
+    error = learner.error.value(estimate)
+    return replace(rule, model=model, estimate=estimate, accuracy=accuracy(learner, error))
+
+
+def accuracy(learner: Learner, error: Array) -> Array:
+    """kappa: 1 below the target error, and a falling power of the error above it."""
+    excess = jnp.maximum(error / learner.target_error, 1)
+    falling = learner.accuracy_drop * jnp.exp(-jnp.log(excess) * learner.accuracy_exponent)
+    return jnp.where(error < learner.target_error, 1, jnp.maximum(falling, LEAST_ACCURACY))
+
+
+def _weighted_rate(learner: Learner, sample: Sample) -> Array:
+    return jnp.minimum(learner.learning_rate * sample.weight, 1)
+
+
+def _rate(learner: Learner, rule: Rule, sample: Sample) -> Array:
+    # A young rule takes the plain mean of what it has seen, which forgets its starting value.
+    return jnp.maximum(_weighted_rate(learner, sample), sample.weight / rule.evidence)
