@@ -1,0 +1,257 @@
+"""What the two MPM estimators share: their kernel, their scaling and their search."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from jxcsf import mpm
+from jxcsf.checks import require_flag, require_number
+from jxcsf.estimators import inputs
+from jxcsf.estimators.mpm_rows import in_blocks, make_folds
+
+MAX_FEATURES = 4096
+"""The most landmarks, or inputs of a linear model. Time grows with the cube of their number."""
+
+_KERNELS = ("minkowski", "gaussian", "linear", "polynomial")
+_N_WIDTHS = 8
+_SEARCH_ROWS = 5120
+_DESCENT_ROWS, _DESCENT_LANDMARKS = 1280, 320
+
+_predict = jax.jit(lambda model, x: model.predict(x))
+
+
+class ConvergenceError(RuntimeError):
+    """The solver stopped before it met the optimality condition."""
+
+
+class Tuned(NamedTuple):
+    """The chosen settings, with their predictions for `rows` that they were not fitted to."""
+
+    learner: Any
+    landmarks: mpm.Rows
+    rows: mpm.Rows
+    predictions: np.ndarray
+    converged: bool
+
+
+def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+class BaseMPM(BaseEstimator):
+    """The settings below are documented in `MPMRegressor` and `MPMClassifier`."""
+
+    kernel: Any
+    p: float
+    exponent: float
+    degree: int
+    sigma: Any
+    ridge: float | None
+    search: str
+    sigma_grid: Any
+    ridge_grid: Any
+    n_folds: int
+    n_landmarks: int
+    scale: bool
+    max_steps: int
+    random_state: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "bound_")
+
+    @property
+    def _is_linear(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "linear"
+
+    def _check_shared_settings(self) -> None:
+        # A fit that fails must not leave an earlier model beside new scaling.
+        self.__dict__.pop("bound_", None)
+        if not callable(self.kernel):
+            require_choice("kernel, unless it is a callable,", self.kernel, _KERNELS)
+        require_choice("search", self.search, ("grid", "gradient"))
+        if not np.array_equal(self.p, np.inf):
+            require_number("p", self.p, at_least=1)
+        require_number("exponent", self.exponent, above=0)
+        require_number("degree", self.degree, at_least=1, whole=True)
+        require_number("n_folds", self.n_folds, at_least=3, at_most=20, whole=True)
+        require_number(
+            "n_landmarks", self.n_landmarks, at_least=self.n_folds, at_most=MAX_FEATURES, whole=True
+        )
+        require_number("max_steps", self.max_steps, at_least=1, whole=True)
+        require_flag("scale", self.scale)
+        for name, limit in [("sigma", {"above": 0}), ("ridge", {"at_least": 0})]:
+            value, grid = getattr(self, name), getattr(self, f"{name}_grid")
+            if value is not None and grid is not None:
+                raise ValueError(f"Give {name} or {name}_grid, not both.")
+            if value is not None:
+                require_number(name, value, **limit)
+            if grid is not None:
+                require_number(f"{name}_grid", grid, **limit)
+                if np.ndim(grid) != 1 or len(grid) == 0:
+                    raise ValueError(f"{name}_grid must be a list of numbers, got {grid!r}")
+        for name in ("p", "exponent", "ridge"):
+            if np.ndim(getattr(self, name)) != 0:
+                raise ValueError(f"{name} must be one number, got {getattr(self, name)!r}")
+
+    def _fit_scaling(self, x: np.ndarray) -> np.ndarray:
+        if self._is_linear and x.shape[1] > MAX_FEATURES:
+            raise ValueError(
+                f"A linear model takes at most {MAX_FEATURES:,} inputs, got {x.shape[1]:,}. "
+                "Use a kernel, or reduce the inputs first."
+            )
+        self.input_mean_, self.input_scale_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
+        if self.scale:
+            scaler = StandardScaler().fit(x)
+            # An infinite scale keeps a constant column out of the model, whatever it holds later.
+            self.input_scale_ = np.where(np.ptp(x, axis=0) > 0, scaler.scale_, np.inf)
+            self.input_mean_ = scaler.mean_
+        return (x - self.input_mean_) / self.input_scale_
+
+    def _scaled_inputs(self, x: Any) -> np.ndarray:
+        check_is_fitted(self)
+        x = inputs.features(self, x, reset=False)
+        return (x - self.input_mean_) / self.input_scale_
+
+    def _evaluate(self, model: Any, x: np.ndarray) -> np.ndarray:
+        values = in_blocks(_predict, model, x)
+        if not np.isfinite(values).all():
+            row = np.argmin(np.isfinite(values))
+            raise ValueError(f"The model overflows at row {row}, far outside the training data.")
+        return values
+
+    def _make_kernel(self, points: np.ndarray) -> mpm.Kernel | None:
+        """The kernel for `points`, with the given width if there is one."""
+        kernel: Any
+        if self._is_linear:
+            return None
+        if callable(self.kernel):
+            kernel = mpm.as_kernel(self.kernel)
+        elif self.kernel == "minkowski":
+            kernel = mpm.Minkowski(p=float(self.p), exponent=float(self.exponent))
+        elif self.kernel == "gaussian":
+            kernel = mpm.Gaussian()
+        else:
+            length = np.sqrt(np.square(points).sum(axis=1).mean())
+            kernel = mpm.Polynomial(float(length) or 1.0, degree=int(self.degree))
+        if not hasattr(kernel, "sigma") and not (self.sigma is None and self.sigma_grid is None):
+            raise ValueError("sigma and sigma_grid need a kernel that has a field named sigma.")
+        if self.sigma is not None:
+            if np.shape(self.sigma) not in [(), points.shape[1:]]:
+                raise ValueError(
+                    f"sigma must be one width or {points.shape[1]}, one for each input of the "
+                    f"kernel, but has shape {np.shape(self.sigma)}."
+                )
+            kernel = dataclasses.replace(kernel, sigma=np.asarray(self.sigma, float))
+        mpm.check_kernel(kernel, points.shape[1])
+        return kernel
+
+    def _tune(self, learner: Any, x: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> Tuned:
+        """Choose the kernel's settings and the ridge. `ridges` suits features of size 1."""
+        is_joint = isinstance(learner, mpm.JointRegressor)
+        copies = 2 if is_joint else 1  # The joint form shifts every row and landmark both ways.
+        folds = make_folds(
+            x,
+            y,
+            self.n_folds,
+            stratify=isinstance(learner, mpm.Classifier),
+            max_rows=max(_SEARCH_ROWS, 2 * self.n_landmarks) // copies**2,
+            rng=check_random_state(self.random_state),
+        )
+        n_landmarks = min(max(self.n_landmarks // (copies * self.n_folds), 1), folds.y.shape[1])
+        landmarks = mpm.merge_folds(folds, n_landmarks)
+        points = np.column_stack([landmarks.y, landmarks.x]) if is_joint else landmarks.x
+        points = np.asarray(points)[landmarks.weights > 0]
+        learner = dataclasses.replace(learner, kernel=self._make_kernel(points))
+
+        sigmas, ridges = self._widths(learner.kernel, points), self._ridges(learner, points, ridges)
+        learner, held_out = _best_on_grid(learner, folds, sigmas, ridges, n_landmarks)
+        if self.search == "gradient" and np.isfinite(held_out.loss):
+            learner, folds_unseen = self._descend(learner, folds, n_landmarks, points.shape[1])
+            # Descent may have used fewer rows and landmarks, which shifts the best ridge.
+            ridges = learner.ridge * np.logspace(-2, 4, 7)
+            learner, held_out = _best_on_grid(learner, folds, None, ridges, n_landmarks)
+            folds = folds_unseen
+        rows = mpm.merge_folds(folds)
+        return Tuned(learner, landmarks, rows, held_out.predictions, np.isfinite(held_out.loss))
+
+    def _widths(self, kernel: Any, points: np.ndarray) -> np.ndarray | None:
+        """From the distance between neighbouring points to well past the typical distance."""
+        if self.sigma_grid is not None and kernel is not None:
+            return np.asarray(self.sigma_grid, float)
+        is_fixed = self.sigma is not None or isinstance(kernel, mpm.Polynomial)
+        if is_fixed or not hasattr(kernel, "sigma") or np.ndim(kernel.sigma) > 0:
+            return None
+        points = np.unique(points[:: -(-len(points) // 500)], axis=0)
+        if len(points) < 2:
+            return None
+        # Past 16 the norm hardly changes, and in units of the range its powers cannot overflow.
+        p, unit = min(kernel.p, 16) if isinstance(kernel, mpm.Minkowski) else 2, np.ptp(points)
+        distances = pdist(points / unit, "minkowski", p=p) * unit
+        nearest = np.median(np.partition(squareform(distances), 1, axis=1)[:, 1])
+        typical = np.median(distances)
+        return np.geomspace(np.clip(nearest, typical / 64, typical / 4), 4 * typical, _N_WIDTHS)
+
+    def _ridges(self, learner: Any, points: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+        if self.ridge is not None or self.ridge_grid is not None:
+            return np.array([self.ridge] if self.ridge_grid is None else self.ridge_grid, float)
+        if isinstance(learner.kernel, mpm.Minkowski | mpm.Gaussian):
+            return ridges
+        if learner.kernel is None:
+            return ridges * (points.var(axis=0).sum() or 1)
+        sample = points[np.arange(64) % len(points)]
+        size = np.square(np.asarray(mpm.kernel_matrix(learner.kernel, sample, sample))).mean()
+        if not np.isfinite(size):
+            raise ValueError("The kernel gives NaN or infinity for pairs of training rows.")
+        return ridges * (size or 1)
+
+    def _descend(
+        self, learner: Any, folds: mpm.Rows, n_landmarks: int, n_inputs: int
+    ) -> tuple[Any, mpm.Rows]:
+        """Learn the settings. Also returns the folds, with weight only where descent never went."""
+        if isinstance(learner.kernel, mpm.Minkowski | mpm.Gaussian | mpm.Polynomial):
+            sigma = np.broadcast_to(learner.kernel.sigma, n_inputs)
+            learner = dataclasses.replace(
+                learner, kernel=dataclasses.replace(learner.kernel, sigma=sigma)
+            )
+        copies = 2 if isinstance(learner, mpm.JointRegressor) else 1
+        n_rows = _DESCENT_ROWS // (copies**2 * self.n_folds)
+        n_landmarks = min(n_landmarks, _DESCENT_LANDMARKS // (copies * self.n_folds))
+        sample = jax.tree.map(lambda array: array[:, :n_rows], folds)
+        learner = jax.device_get(mpm.learn_settings(learner, sample, n_landmarks=n_landmarks)[0])
+        weights = np.array(folds.weights)
+        weights[1:, :n_rows] = 0
+        return learner, dataclasses.replace(folds, weights=weights)
+
+    def _require_convergence(self, converged: Any) -> None:
+        if not converged:
+            raise ConvergenceError(
+                f"The solver did not converge in max_steps={self.max_steps}. Raise max_steps or "
+                "the ridge, and check that the kernel is finite on these data."
+            )
+
+
+def chosen_settings(learner: Any) -> tuple[Any, Any, float]:
+    """A learner's sigma, p and ridge, with None for what its kernel lacks."""
+    sigma, p = (getattr(learner.kernel, name, None) for name in ("sigma", "p"))
+    sigma, p = (None if value is None else np.array(value, float)[()] for value in (sigma, p))
+    return sigma, p, float(learner.ridge)
+
+
+def _best_on_grid(
+    learner: Any, folds: mpm.Rows, sigmas: Any, ridges: Any, n_landmarks: int
+) -> tuple[Any, mpm.HeldOut]:
+    grid = jax.device_get(mpm.grid_search(learner, folds, sigmas, ridges, n_landmarks))
+    width, ridge = np.unravel_index(np.argmin(grid.loss), grid.loss.shape)
+    kernel = learner.kernel
+    if sigmas is not None:
+        kernel = dataclasses.replace(kernel, sigma=float(sigmas[width]))
+    learner = dataclasses.replace(learner, kernel=kernel, ridge=float(ridges[ridge]))
+    return learner, jax.tree.map(lambda array: array[width, ridge], grid)

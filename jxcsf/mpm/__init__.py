@@ -1,0 +1,73 @@
+"""The minimax probability machine as pure JAX functions.
+
+Equation numbers are those of Mu and Zhang, "A Novel Minimax Probability Machine", Information
+Technology Journal, 2009.
+"""
+
+from jxcsf.mpm.classification import Boundary, Classifier
+from jxcsf.mpm.features import Features, Rows, as_rows
+from jxcsf.mpm.forms import Biased, Form, Minimax, MinimumError
+from jxcsf.mpm.joint import JointRegression, JointRegressor
+from jxcsf.mpm.kernels import (
+    FunctionKernel,
+    Gaussian,
+    Kernel,
+    Linear,
+    Minkowski,
+    Polynomial,
+    as_kernel,
+    check_kernel,
+    kernel_matrix,
+    minkowski_distance,
+)
+from jxcsf.mpm.learning import learn_settings
+from jxcsf.mpm.moments import Moments, moments
+from jxcsf.mpm.regression import (
+    Regression,
+    Regressor,
+    one_sided_bound,
+    shifted_classes,
+    within_epsilon_bound,
+)
+from jxcsf.mpm.search import HeldOut, Learner, cross_validate, grid_search, merge_folds
+from jxcsf.mpm.solver import MAX_STEPS, Solution, solve
+
+__all__ = [
+    "MAX_STEPS",
+    "Biased",
+    "Boundary",
+    "Classifier",
+    "Features",
+    "Form",
+    "FunctionKernel",
+    "Gaussian",
+    "HeldOut",
+    "JointRegression",
+    "JointRegressor",
+    "Kernel",
+    "Learner",
+    "Linear",
+    "Minimax",
+    "MinimumError",
+    "Minkowski",
+    "Moments",
+    "Polynomial",
+    "Regression",
+    "Regressor",
+    "Rows",
+    "Solution",
+    "as_kernel",
+    "as_rows",
+    "check_kernel",
+    "cross_validate",
+    "grid_search",
+    "kernel_matrix",
+    "learn_settings",
+    "merge_folds",
+    "minkowski_distance",
+    "moments",
+    "one_sided_bound",
+    "shifted_classes",
+    "solve",
+    "within_epsilon_bound",
+]

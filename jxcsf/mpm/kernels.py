@@ -1,0 +1,156 @@
+"""Kernels, each written for one pair of points. `kernel_matrix` maps one over rows."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.pytree import pytree, static
+
+# No float tells this norm from the largest entry, and its gradients are finite.
+_LARGEST_P = 1e18
+# Differences between points are formed this many at a time, so that they stay in cache.
+_BLOCK_ELEMENTS = 2**17
+
+
+class Kernel(Protocol):
+    """A pytree that maps two points to a number. It need not be positive definite.
+
+    Its leaves are what gradients and sweeps can vary, and a field `sigma` is searched as a width.
+    """
+
+    def __call__(self, x: Array, other: Array, /) -> Array: ...
+
+
+def _norm_in_logs(vector: Array, p: Array) -> Array:
+    size = jnp.abs(vector)
+    present = size > 0
+    # Zeros are replaced before the logarithm: masking afterwards leaves NaN in the gradient.
+    logs = jnp.log(jnp.where(present, size, jnp.finfo(size.dtype).tiny))
+    largest = jax.lax.stop_gradient(logs.max())
+    p = jnp.minimum(p, _LARGEST_P)
+    total = jnp.sum(jnp.exp(p * (logs - largest)), where=present)
+    root = jnp.exp(jnp.log(jnp.maximum(total, 1)) / p)
+    return jax.lax.stop_gradient(size.max()) * root
+
+
+@jax.custom_jvp
+def _norm(vector: Array, p: Array) -> Array:
+    # The two usual norms need no logarithms. Derivatives, also in p, use the general formula.
+    return jax.lax.switch(
+        1 * (p == 1) + 2 * (p == 2),
+        [
+            lambda: _norm_in_logs(vector, p),
+            lambda: jnp.abs(vector).sum(),
+            lambda: jnp.linalg.norm(vector),
+        ],
+    )
+
+
+_norm.defjvp(lambda primals, tangents: jax.jvp(_norm_in_logs, primals, tangents))
+
+
+def minkowski_distance(x: ArrayLike, other: ArrayLike, p: ArrayLike = 2.0) -> Array:
+    """Eq. 18 for 1 <= p <= inf, without overflow and with a gradient of 0 at distance 0."""
+    dtype = jnp.result_type(x, other, float)
+    return _norm(jnp.asarray(x, dtype) - jnp.asarray(other, dtype), jnp.asarray(p, dtype))
+
+
+@pytree
+class Minkowski:
+    """`exp(-(|x - x'|_p / sigma) ** exponent)`: Eq. 16 with the distance of Eq. 18.
+
+    `sigma` is one width or a width per input. With the paper's exponent 2 the kernel is
+    indefinite for p other than 2; with `exponent = p <= 2` it is positive definite.
+    """
+
+    sigma: ArrayLike = 1.0
+    p: ArrayLike = 2.0
+    exponent: ArrayLike = 2.0
+
+    def __call__(self, x: Array, other: Array) -> Array:
+        if jnp.ndim(self.sigma) == 0:
+            # Dividing last lets a vmap over widths share the distances.
+            distance = minkowski_distance(x, other, self.p) / self.sigma
+        else:
+            distance = minkowski_distance((x - other) / self.sigma, 0, self.p)
+        apart = distance > 0
+        power = jnp.exp(self.exponent * jnp.log(jnp.where(apart, distance, 1)))
+        return jnp.exp(-power * apart)
+
+
+@pytree
+class Gaussian:
+    """`exp(-|x - x'|^2 / sigma^2)`, Eq. 16, with one width or a width per input."""
+
+    sigma: ArrayLike = 1.0
+
+    def __call__(self, x: Array, other: Array) -> Array:
+        return jnp.exp(-jnp.sum(jnp.square((x - other) / self.sigma)))
+
+
+@pytree
+class Linear:
+    """`x . x'`. A learner with `kernel=None` spans the same functions at far less cost."""
+
+    def __call__(self, x: Array, other: Array) -> Array:
+        return jnp.sum(x * other)
+
+
+@pytree
+class Polynomial:
+    """`(x . x' / sigma^2 + offset) ** degree`, with one width or a width per input."""
+
+    sigma: ArrayLike = 1.0
+    offset: ArrayLike = 1.0
+    degree: int = static(default=3)
+
+    def __call__(self, x: Array, other: Array) -> Array:
+        return (jnp.sum(x * other / jnp.square(self.sigma)) + self.offset) ** self.degree
+
+
+@pytree
+class FunctionKernel:
+    """A plain JAX function of two points, as a kernel with nothing to tune."""
+
+    function: Callable[[Array, Array], Array] = static()
+
+    def __call__(self, x: Array, other: Array) -> Array:
+        return self.function(x, other)
+
+
+def as_kernel(kernel: Kernel) -> Kernel:
+    """Wrap a plain function so that it can pass through `jit`; return a pytree as it is."""
+    is_plain = jax.tree_util.all_leaves([kernel])
+    return FunctionKernel(kernel) if is_plain else kernel
+
+
+def check_kernel(kernel: Kernel, n_inputs: int) -> None:
+    """Raise an error that says why `kernel` does not follow the `Kernel` protocol, if so."""
+    point = jax.ShapeDtypeStruct((n_inputs,), jnp.result_type(float))
+    try:
+        value = jax.eval_shape(lambda k, x, other: k(x, other), as_kernel(kernel), point, point)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"A kernel must take two points of {n_inputs} inputs and be written with jax.numpy, "
+            f"without NumPy or Python branches on their values. Calling it raised: {error}"
+        ) from error
+    if getattr(value, "shape", None) != ():
+        raise TypeError(f"A kernel must return one number for a pair of points, not {value}.")
+
+
+def kernel_matrix(kernel: Kernel, rows: ArrayLike, columns: ArrayLike) -> Array:
+    """Eq. 12 for every pair of a row of `rows` and a row of `columns`."""
+    rows, columns = jnp.asarray(rows), jnp.asarray(columns)
+
+    @jax.checkpoint
+    def one_row(row: Array) -> Array:
+        return jax.vmap(kernel, (None, 0))(row, columns)
+
+    # A batch that divides the rows is compiled once; a remainder would be compiled again.
+    most = max(_BLOCK_ELEMENTS // columns.size, 1)
+    batch_size = max(size for size in range(1, most + 1) if len(rows) % size == 0)
+    return jax.lax.map(one_row, rows, batch_size=batch_size)

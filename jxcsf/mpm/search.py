@@ -1,0 +1,136 @@
+"""Cross-validation over widths and ridges.
+
+Folds are `Rows` whose arrays have a leading axis of folds, padded with rows of weight 0. The first
+`n_landmarks` rows of each fold are landmarks, and a held-out fold lends none to its own model.
+"""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.mpm.classification import Classifier
+from jxcsf.mpm.features import Rows, features_at
+from jxcsf.mpm.joint import JointRegressor
+from jxcsf.mpm.kernels import Kernel
+from jxcsf.mpm.regression import Regressor
+from jxcsf.pytree import pytree
+
+Learner = Classifier | Regressor | JointRegressor
+
+
+@pytree
+class HeldOut:
+    """How models did on the folds that they did not see. A grid adds leading axes.
+
+    Attributes:
+        predictions: One for each row of `merge_folds(folds)`.
+        loss: The learner's loss on them, or infinity if a solve did not converge.
+    """
+
+    predictions: Array
+    loss: Array
+
+
+def merge_folds(folds: Rows, n_rows: int | None = None) -> Rows:
+    """The first `n_rows` of every fold, by default all, one fold after another."""
+    return jax.tree.map(lambda array: array[:, :n_rows].reshape(-1, *array.shape[2:]), folds)
+
+
+@partial(jax.jit, static_argnames="n_landmarks")
+def cross_validate(learner: Learner, folds: Rows, n_landmarks: int | None = None) -> HeldOut:
+    """Hold out each fold in turn. The result is differentiable in the learner's settings."""
+    if _is_linear_in_kernel_columns(learner):
+        columns = _kernel_columns(learner.kernel, folds, n_landmarks)
+        return _hold_out_each(_with(learner, kernel=None), columns, n_landmarks)
+    return _hold_out_each(learner, folds, n_landmarks)
+
+
+def grid_search(
+    learner: Learner,
+    folds: Rows,
+    sigmas: Array | None,
+    ridges: Array,
+    n_landmarks: int | None = None,
+) -> HeldOut:
+    """Cross-validate every pair of a width and a ridge; results have those two leading axes.
+
+    With `sigmas=None` the kernel stays as it is, and the first axis has length 1. Distances are
+    computed once, each kernel matrix once for all folds, and each covariance once for all ridges.
+    """
+    learner = learner.for_many_ridges()
+    if _is_linear_in_kernel_columns(learner):
+        # Two compiled stages, so that the costly one does not depend on the kernel or the inputs.
+        tables = _columns_per_width(learner.kernel, sigmas, folds, n_landmarks)
+        cases = ((_with(learner, kernel=None), _with(folds, x=table)) for table in tables)
+    elif sigmas is None:
+        cases = (case for case in [(learner, folds)])
+    else:
+        kernels = (_with(learner.kernel, sigma=sigma) for sigma in sigmas)
+        cases = ((_with(learner, kernel=kernel), folds) for kernel in kernels)
+    results = [_over_ridges(*case, ridges, n_landmarks) for case in cases]
+    return _stack(results)
+
+
+def hold_out(
+    learner: Learner, folds: Rows, fold: Array | int, n_landmarks: int | None
+) -> tuple[Array, Array]:
+    """Fit on all folds but one. Returns its predictions, and whether the solve converged."""
+    others = (fold + jnp.arange(1, len(folds.x))) % len(folds.x)
+    training = jax.tree.map(lambda array: array[others], folds)
+    held_out = folds.x[fold]
+    if folds.x.ndim == 4:  # Kernel columns, grouped by the fold of their landmark.
+        training = _with(training, x=training.x[:, :, others].reshape(*training.y.shape, -1))
+        held_out = held_out[:, others].reshape(len(held_out), -1)
+    rows = merge_folds(training)
+    model = learner.fit(rows.x, rows.y, rows.weights, merge_folds(training, n_landmarks))
+    return model.predict(held_out), model.converged
+
+
+def _hold_out_each(learner: Learner, folds: Rows, n_landmarks: int | None) -> HeldOut:
+    # Folds take turns, so that only one fold's covariances are in memory.
+    predictions, converged = jax.lax.map(
+        lambda fold: hold_out(learner, folds, fold, n_landmarks), jnp.arange(len(folds.x))
+    )
+    loss = learner.loss(predictions.ravel(), merge_folds(folds))
+    return HeldOut(predictions.ravel(), jnp.where(converged.all() & (loss >= 0), loss, jnp.inf))
+
+
+@partial(jax.jit, static_argnames="n_landmarks")
+def _over_ridges(learner: Learner, folds: Rows, ridges: Array, n_landmarks: int | None) -> HeldOut:
+    return jax.vmap(lambda ridge: _hold_out_each(_with(learner, ridge=ridge), folds, n_landmarks))(
+        ridges
+    )
+
+
+def _kernel_columns(kernel: Kernel | None, folds: Rows, n_landmarks: int | None) -> Rows:
+    columns = features_at(kernel, merge_folds(folds, n_landmarks))(merge_folds(folds).x)
+    return _with(folds, x=columns.reshape(*folds.y.shape, len(folds.x), -1))
+
+
+@partial(jax.jit, static_argnames="n_landmarks")
+def _columns_per_width(
+    kernel: Kernel, sigmas: Array | None, folds: Rows, n_landmarks: int | None
+) -> list[Array]:
+    if sigmas is None:
+        return [_kernel_columns(kernel, folds, n_landmarks).x]
+    columns = jax.vmap(
+        lambda sigma: _kernel_columns(_with(kernel, sigma=sigma), folds, n_landmarks).x
+    )
+    return list(columns(sigmas))
+
+
+@jax.jit
+def _stack(results: list[HeldOut]) -> HeldOut:
+    return jax.tree.map(lambda *arrays: jnp.stack(arrays), *results)
+
+
+def _is_linear_in_kernel_columns(learner: Learner) -> bool:
+    return learner.kernel is not None and not isinstance(learner, JointRegressor)
+
+
+def _with(record: Any, **changes: Any) -> Any:
+    return dataclasses.replace(record, **changes)
