@@ -77,29 +77,20 @@ class BaseMPM(BaseEstimator):
         if not callable(self.kernel):
             require_choice("kernel, unless it is a callable,", self.kernel, _KERNELS)
         require_choice("search", self.search, ("grid", "gradient"))
-        if not np.array_equal(self.p, np.inf):
-            require_number("p", self.p, at_least=1)
-        require_number("exponent", self.exponent, above=0)
-        require_number("degree", self.degree, at_least=1, whole=True)
+        mpm.check_settings(self)
         require_number("n_folds", self.n_folds, at_least=3, at_most=20, whole=True)
         require_number(
             "n_landmarks", self.n_landmarks, at_least=self.n_folds, at_most=MAX_FEATURES, whole=True
         )
-        require_number("max_steps", self.max_steps, at_least=1, whole=True)
         require_flag("scale", self.scale)
         for name, limit in [("sigma", {"above": 0}), ("ridge", {"at_least": 0})]:
             value, grid = getattr(self, name), getattr(self, f"{name}_grid")
             if value is not None and grid is not None:
                 raise ValueError(f"Give {name} or {name}_grid, not both.")
-            if value is not None:
-                require_number(name, value, **limit)
             if grid is not None:
                 require_number(f"{name}_grid", grid, **limit)
                 if np.ndim(grid) != 1 or len(grid) == 0:
                     raise ValueError(f"{name}_grid must be a list of numbers, got {grid!r}")
-        for name in ("p", "exponent", "ridge"):
-            if np.ndim(getattr(self, name)) != 0:
-                raise ValueError(f"{name} must be one number, got {getattr(self, name)!r}")
 
     def _fit_scaling(self, x: np.ndarray) -> np.ndarray:
         if self._is_linear and x.shape[1] > MAX_FEATURES:
@@ -171,13 +162,16 @@ class BaseMPM(BaseEstimator):
         points = np.asarray(points)[landmarks.weights > 0]
         learner = dataclasses.replace(learner, kernel=self._make_kernel(points))
 
+        def search(*arguments: Any) -> tuple[Any, mpm.HeldOut]:
+            return jax.device_get(mpm.best_on_grid(*arguments, n_landmarks=n_landmarks))
+
         sigmas, ridges = self._widths(learner.kernel, points), self._ridges(learner, points, ridges)
-        learner, held_out = _best_on_grid(learner, folds, sigmas, ridges, n_landmarks)
+        learner, held_out = search(learner, folds, sigmas, ridges)
         if self.search == "gradient" and np.isfinite(held_out.loss):
             learner, folds_unseen = self._descend(learner, folds, n_landmarks, points.shape[1])
             # Descent may have used fewer rows and landmarks, which shifts the best ridge.
             ridges = learner.ridge * np.logspace(-2, 4, 7)
-            learner, held_out = _best_on_grid(learner, folds, None, ridges, n_landmarks)
+            learner, held_out = search(learner, folds, None, ridges)
             folds = folds_unseen
         rows = mpm.merge_folds(folds)
         return Tuned(learner, landmarks, rows, held_out.predictions, np.isfinite(held_out.loss))
@@ -243,15 +237,3 @@ def chosen_settings(learner: Any) -> tuple[Any, Any, float]:
     sigma, p = (getattr(learner.kernel, name, None) for name in ("sigma", "p"))
     sigma, p = (None if value is None else np.array(value, float)[()] for value in (sigma, p))
     return sigma, p, float(learner.ridge)
-
-
-def _best_on_grid(
-    learner: Any, folds: mpm.Rows, sigmas: Any, ridges: Any, n_landmarks: int
-) -> tuple[Any, mpm.HeldOut]:
-    grid = jax.device_get(mpm.grid_search(learner, folds, sigmas, ridges, n_landmarks))
-    width, ridge = np.unravel_index(np.argmin(grid.loss), grid.loss.shape)
-    kernel = learner.kernel
-    if sigmas is not None:
-        kernel = dataclasses.replace(kernel, sigma=float(sigmas[width]))
-    learner = dataclasses.replace(learner, kernel=kernel, ridge=float(ridges[ridge]))
-    return learner, jax.tree.map(lambda array: array[width, ridge], grid)

@@ -11,7 +11,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from jxcsf import mpm
-from jxcsf.checks import require_number
 from jxcsf.estimators import inputs
 from jxcsf.estimators.mpm_base import BaseMPM, chosen_settings, require_choice
 from jxcsf.estimators.mpm_rows import pad_rows
@@ -111,9 +110,6 @@ class MPMClassifier(ClassifierMixin, BaseMPM):
         """Choose the settings that were left open, and fit a boundary for each pair of classes."""
         self._check_shared_settings()
         require_choice("form", self.form, ("minimax", "biased", "minimum_error"))
-        require_number("min_accuracy", self.min_accuracy, above=0, below=1)
-        require_number("mean_uncertainty", self.mean_uncertainty, at_least=0)
-        require_number("covariance_uncertainty", self.covariance_uncertainty, at_least=0)
         y = validate_data(self, y=y)
         x = inputs.features(self, X, reset=True)
         check_consistent_length(x, y)

@@ -8,7 +8,6 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from jxcsf import mpm
-from jxcsf.checks import require_number
 from jxcsf.estimators import inputs
 from jxcsf.estimators.mpm_base import BaseMPM, chosen_settings, require_choice
 from jxcsf.estimators.mpm_rows import in_blocks, pad_rows
@@ -100,8 +99,6 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         """Choose the settings that were left open, and fit on all rows."""
         self._check_shared_settings()
         require_choice("form", self.form, ("linear_in_target", "joint"))
-        if self.epsilon is not None:
-            require_number("epsilon", self.epsilon, above=0)
         X = inputs.features(self, X, reset=True)
         y = column_or_1d(inputs.targets(self, y, X), warn=True)
         is_textbook = self._is_linear and self.ridge == 0

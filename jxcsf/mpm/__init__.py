@@ -29,7 +29,15 @@ from jxcsf.mpm.regression import (
     shifted_classes,
     within_epsilon_bound,
 )
-from jxcsf.mpm.search import HeldOut, Learner, cross_validate, grid_search, merge_folds
+from jxcsf.mpm.search import (
+    HeldOut,
+    Learner,
+    best_on_grid,
+    cross_validate,
+    grid_search,
+    merge_folds,
+)
+from jxcsf.mpm.settings import check_settings
 from jxcsf.mpm.solver import MAX_STEPS, Solution, solve
 
 __all__ = [
@@ -58,7 +66,9 @@ __all__ = [
     "Solution",
     "as_kernel",
     "as_rows",
+    "best_on_grid",
     "check_kernel",
+    "check_settings",
     "cross_validate",
     "grid_search",
     "kernel_matrix",

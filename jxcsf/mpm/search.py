@@ -75,6 +75,20 @@ def grid_search(
     return _stack(results)
 
 
+def best_on_grid(
+    learner: Learner,
+    folds: Rows,
+    sigmas: Array | None,
+    ridges: Array,
+    n_landmarks: int | None = None,
+) -> tuple[Learner, HeldOut]:
+    """The learner with the width and ridge that win `grid_search`, and its held-out results."""
+    grid = grid_search(learner, folds, sigmas, ridges, n_landmarks)
+    sigma, ridge, held_out = _pick_best(grid, sigmas, ridges)
+    kernel = learner.kernel if sigmas is None else _with(learner.kernel, sigma=sigma)
+    return _with(learner, kernel=kernel, ridge=ridge), held_out
+
+
 def hold_out(
     learner: Learner, folds: Rows, fold: Array | int, n_landmarks: int | None
 ) -> tuple[Array, Array]:
@@ -126,6 +140,13 @@ def _columns_per_width(
 @jax.jit
 def _stack(results: list[HeldOut]) -> HeldOut:
     return jax.tree.map(lambda *arrays: jnp.stack(arrays), *results)
+
+
+@jax.jit
+def _pick_best(grid: HeldOut, sigmas: Array | None, ridges: Array) -> tuple[Any, Array, HeldOut]:
+    width, ridge = jnp.unravel_index(jnp.argmin(grid.loss), grid.loss.shape)
+    best = jax.tree.map(lambda array: array[width, ridge], grid)
+    return None if sigmas is None else sigmas[width], ridges[ridge], best
 
 
 def _is_linear_in_kernel_columns(learner: Learner) -> bool:

@@ -1,0 +1,90 @@
+"""Figures for the minimax probability machine and for forecasts. Each takes and returns axes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+
+from jxcsf import mpm
+
+_LINE_STYLES = (":", "--", "-.")
+
+
+def forecasts(
+    actual: pd.Series,
+    predictions: Mapping[str, Any],
+    ax: Axes | None = None,
+    *,
+    unit: str = "value",
+) -> Axes:
+    """A series, and each named forecast of it."""
+    ax = ax or plt.gca()
+    ax.plot(actual.index, actual, color="0.25", linewidth=1, label="actual")
+    return _draw_lines(ax, actual.index, predictions, unit)
+
+
+def forecast_errors(
+    actual: pd.Series,
+    predictions: Mapping[str, Any],
+    ax: Axes | None = None,
+    *,
+    unit: str = "value",
+) -> Axes:
+    """The actual value minus each named forecast: the paper's prediction error."""
+    ax = ax or plt.gca()
+    ax.axhline(0, color="0.25", linewidth=1)
+    errors = {name: actual.to_numpy() - np.asarray(path) for name, path in predictions.items()}
+    return _draw_lines(ax, actual.index, errors, f"error ({unit})")
+
+
+def kernel_contours(
+    orders: Sequence[float] = (1, 2, 3, 5, np.inf), ax: Axes | None = None, *, level: float = 0.5
+) -> Axes:
+    """For each order p, where the Minkowski kernel around the origin falls to `level`."""
+    ax = ax or plt.gca()
+    angles = np.linspace(0, 2 * np.pi, 361)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for p in orders:
+        # The kernel is exp(-distance^2), and the distance grows in proportion along each ray.
+        on_circle = mpm.kernel_matrix(mpm.Minkowski(p=float(p)), circle, np.zeros((1, 2)))
+        ax.plot(*(circle * np.sqrt(np.log(level) / np.log(on_circle))).T, label=f"p = {p:g}")
+    ax.set(xlabel="first input / sigma", ylabel="second input / sigma", aspect="equal")
+    ax.set_title(f"Where the kernel is {level:g}")
+    ax.legend(loc="center")
+    return ax
+
+
+def decision_regions(classifier: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """The class that a fitted classifier of two inputs gives each point, under the rows `X`."""
+    ax = ax or plt.gca()
+    points = np.asarray(X, float)
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise ValueError(f"decision_regions needs two inputs, but X has shape {points.shape}")
+    margin = 0.1 * np.ptp(points, axis=0)
+    axes = np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 200).T
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    names = getattr(classifier, "feature_names_in_", None)
+    labels = classifier.predict(grid if names is None else pd.DataFrame(grid, columns=names))
+    classes = classifier.classes_
+    colours = ListedColormap([f"C{i}" for i in range(len(classes))])
+    regions = np.searchsorted(classes, labels).reshape(200, 200)
+    ax.pcolormesh(*axes, regions, cmap=colours, vmin=-0.5, vmax=len(classes) - 0.5, alpha=0.2)
+    for i, label in enumerate(classes):
+        ax.scatter(*points[np.asarray(y) == label].T, s=12, color=f"C{i}", label=str(label))
+    xlabel, ylabel = ("first input", "second input") if names is None else names
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.legend(title="class")
+    return ax
+
+
+def _draw_lines(ax: Axes, times: pd.Index, lines: Mapping[str, Any], ylabel: str) -> Axes:
+    for i, (name, line) in enumerate(lines.items()):
+        style = _LINE_STYLES[i % len(_LINE_STYLES)]
+        ax.plot(times, np.asarray(line), style, color=f"C{i}", label=name)
+    ax.set(xlabel=times.name or "time", ylabel=ylabel)
+    ax.legend(ncols=len(lines) + 1)
+    return ax
