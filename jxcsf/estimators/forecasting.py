@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jxcsf.checks import require_number
 from jxcsf.estimators.mpm_regressor import MPMRegressor
+from jxcsf.estimators.scaling import Scaling
 from jxcsf.series import as_series, lag_windows
 
 BASELINES = ("training mean", "last value", "autoregression")
@@ -29,7 +30,7 @@ class Forecaster(BaseEstimator):
 
     Attributes:
         regressor_: The fitted regressor.
-        low_, span_: The least training value, and the distance from it to the greatest.
+        scaling_: Its `offset` is the least training value, and its `unit` their range.
     """
 
     def __init__(self, regressor: Any = None, lags: int = 5) -> None:
@@ -40,8 +41,8 @@ class Forecaster(BaseEstimator):
         """Fit the regressor and the baselines on all of `series`."""
         values = as_series(series)
         windows, targets = lag_windows(values, self.lags)
-        self.low_, self.span_ = values.min(), np.ptp(values) or 1.0
-        windows, targets = self._scaled(windows), self._scaled(targets)
+        self.scaling_ = Scaling.to_unit_cube(values)
+        windows, targets = self.scaling_.apply(windows), self.scaling_.apply(targets)
         regressor = MPMRegressor() if self.regressor is None else clone(self.regressor)
         self.regressor_ = regressor.fit(windows, targets)
         self.mean_ = DummyRegressor().fit(windows, targets)
@@ -72,14 +73,11 @@ class Forecaster(BaseEstimator):
         methods = {"model": self.regressor_.predict} | dict(zip(BASELINES, baselines, strict=True))
         paths = {}
         for name, predict in methods.items():
-            path = np.pad(self._scaled(windows), ((0, 0), (0, horizon)))
+            path = np.pad(self.scaling_.apply(windows), ((0, 0), (0, horizon)))
             for step in range(horizon):
                 path[:, self.lags + step] = np.ravel(predict(path[:, step : self.lags + step]))
-            paths[name] = path[:, self.lags :] * self.span_ + self.low_
+            paths[name] = self.scaling_.undo(path[:, self.lags :])
         return paths
-
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.low_) / self.span_
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from sklearn.base import BaseEstimator
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from jxcsf import mpm
 from jxcsf.checks import require_flag, require_number
 from jxcsf.estimators import inputs
 from jxcsf.estimators.mpm_rows import in_blocks, make_folds
+from jxcsf.estimators.scaling import Scaling
 
 MAX_FEATURES = 4096
 """The most landmarks, or inputs of a linear model. Time grows with the cube of their number."""
@@ -83,12 +83,12 @@ class BaseMPM(BaseEstimator):
             "n_landmarks", self.n_landmarks, at_least=self.n_folds, at_most=MAX_FEATURES, whole=True
         )
         require_flag("scale", self.scale)
-        for name, limit in [("sigma", {"above": 0}), ("ridge", {"at_least": 0})]:
+        for name, above in [("sigma", 0), ("ridge", None)]:
             value, grid = getattr(self, name), getattr(self, f"{name}_grid")
             if value is not None and grid is not None:
                 raise ValueError(f"Give {name} or {name}_grid, not both.")
             if grid is not None:
-                require_number(f"{name}_grid", grid, **limit)
+                require_number(f"{name}_grid", grid, above=above, at_least=0)
                 if np.ndim(grid) != 1 or len(grid) == 0:
                     raise ValueError(f"{name}_grid must be a list of numbers, got {grid!r}")
 
@@ -98,18 +98,19 @@ class BaseMPM(BaseEstimator):
                 f"A linear model takes at most {MAX_FEATURES:,} inputs, got {x.shape[1]:,}. "
                 "Use a kernel, or reduce the inputs first."
             )
-        self.input_mean_, self.input_scale_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
+        self.input_scaling_ = scaling = self._make_scaling(x)
         if self.scale:
-            scaler = StandardScaler().fit(x)
-            # An infinite scale keeps a constant column out of the model, whatever it holds later.
-            self.input_scale_ = np.where(np.ptp(x, axis=0) > 0, scaler.scale_, np.inf)
-            self.input_mean_ = scaler.mean_
-        return (x - self.input_mean_) / self.input_scale_
+            # An infinite unit keeps a constant column out of the model, whatever it holds later.
+            unit = np.where(np.ptp(x, axis=0) > 0, scaling.unit, np.inf)
+            self.input_scaling_ = Scaling(scaling.offset, unit)
+        return self.input_scaling_.apply(x)
+
+    def _make_scaling(self, values: np.ndarray) -> Scaling:
+        return Scaling.to_standard(values) if self.scale else Scaling(np.zeros(()), np.ones(()))
 
     def _scaled_inputs(self, x: Any) -> np.ndarray:
         check_is_fitted(self)
-        x = inputs.features(self, x, reset=False)
-        return (x - self.input_mean_) / self.input_scale_
+        return self.input_scaling_.apply(inputs.features(self, x, reset=False))
 
     def _evaluate(self, model: Any, x: np.ndarray) -> np.ndarray:
         values = in_blocks(_predict, model, x)
@@ -162,18 +163,19 @@ class BaseMPM(BaseEstimator):
         points = np.asarray(points)[landmarks.weights > 0]
         learner = dataclasses.replace(learner, kernel=self._make_kernel(points))
 
-        def search(*arguments: Any) -> tuple[Any, mpm.HeldOut]:
-            return jax.device_get(mpm.best_on_grid(*arguments, n_landmarks=n_landmarks))
+        def search(learner: Any, sigmas: Any, ridges: Any) -> tuple[Any, Any]:
+            return jax.device_get(mpm.best_on_grid(learner, folds, sigmas, ridges, n_landmarks))
 
         sigmas, ridges = self._widths(learner.kernel, points), self._ridges(learner, points, ridges)
-        learner, held_out = search(learner, folds, sigmas, ridges)
+        learner, held_out = search(learner, sigmas, ridges)
         if self.search == "gradient" and np.isfinite(held_out.loss):
-            learner, folds_unseen = self._descend(learner, folds, n_landmarks, points.shape[1])
+            learner, unseen = self._descend(learner, folds, n_landmarks, points.shape[1])
             # Descent may have used fewer rows and landmarks, which shifts the best ridge.
             ridges = learner.ridge * np.logspace(-2, 4, 7)
-            learner, held_out = search(learner, folds, None, ridges)
-            folds = folds_unseen
-        rows = mpm.merge_folds(folds)
+            learner, held_out = search(learner, None, ridges)
+            rows = mpm.merge_folds(unseen)
+        else:
+            rows = mpm.merge_folds(folds)
         return Tuned(learner, landmarks, rows, held_out.predictions, np.isfinite(held_out.loss))
 
     def _widths(self, kernel: Any, points: np.ndarray) -> np.ndarray | None:
@@ -187,7 +189,8 @@ class BaseMPM(BaseEstimator):
         if len(points) < 2:
             return None
         # Past 16 the norm hardly changes, and in units of the range its powers cannot overflow.
-        p, unit = min(kernel.p, 16) if isinstance(kernel, mpm.Minkowski) else 2, np.ptp(points)
+        p = np.minimum(kernel.p, 16) if isinstance(kernel, mpm.Minkowski) else 2
+        unit = np.ptp(points)
         distances = pdist(points / unit, "minkowski", p=p) * unit
         nearest = np.median(np.partition(squareform(distances), 1, axis=1)[:, 1])
         typical = np.median(distances)
@@ -220,7 +223,7 @@ class BaseMPM(BaseEstimator):
         n_landmarks = min(n_landmarks, _DESCENT_LANDMARKS // (copies * self.n_folds))
         sample = jax.tree.map(lambda array: array[:, :n_rows], folds)
         learner = jax.device_get(mpm.learn_settings(learner, sample, n_landmarks=n_landmarks)[0])
-        weights = np.array(folds.weights)
+        weights: Any = np.array(folds.weights)
         weights[1:, :n_rows] = 0
         return learner, dataclasses.replace(folds, weights=weights)
 

@@ -188,7 +188,9 @@ class MPMClassifier(ClassifierMixin, BaseMPM):
         learner = mpm.Classifier(form=self._make_form(y.mean()), max_steps=self.max_steps)
         is_textbook = self._is_linear and self.ridge is not None and self.search == "grid"
         tuned = None if is_textbook else self._tune(learner, x, y, _RIDGES)
-        learner = tuned.learner if tuned else dataclasses.replace(learner, ridge=float(self.ridge))
+        learner = (
+            tuned.learner if tuned else dataclasses.replace(learner, ridge=float(self.ridge or 0))
+        )
         rows = pad_rows(x, y)
         model = learner.fit(rows.x, rows.y, rows.weights, tuned.landmarks if tuned else None)
         model = jax.device_get(model)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+from scipy.stats import beta
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
@@ -15,9 +16,8 @@ from jxcsf.estimators.mpm_rows import in_blocks, pad_rows
 RIDGES = np.logspace(-12, 1, 27)
 """The ridges that are searched by default. One factorisation serves them all."""
 
-_JOINT_RIDGES = np.logspace(-9, 1, 6)
-# Chebyshev's bound is tight for residuals of three values, so its estimate needs a margin.
-_STANDARD_ERRORS = 2
+_JOINT_RIDGES = np.logspace(-7, 1, 5)
+_CONFIDENCE = 0.999
 
 _count_roots = jax.jit(lambda model, x: model.roots(x)[1])
 
@@ -49,9 +49,10 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         random_state: Decides the folds and the landmarks.
 
     Attributes:
-        bound_: The worst-case share of errors within `epsilon_`. It rests on the held-out mean
-            squared error plus two standard errors, except that with `kernel="linear", ridge=0.0`
-            it is the textbook bound from the training residuals.
+        bound_: The worst-case share of errors within `epsilon_`. It is Chebyshev's bound for the
+            held-out mean squared error plus its standard error, and at most the 99.9% lower
+            confidence limit of the held-out share. With `kernel="linear", ridge=0.0` it is the
+            textbook bound from the training residuals.
         one_sided_bound_: The published formula, which bounds each tail on its own.
         rmse_: The RMSE of the residuals behind the bounds.
         epsilon_, sigma_, p_, ridge_: The values in use.
@@ -106,10 +107,8 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         if len(y) < least:
             raise ValueError(f"Too few rows: got {len(y)} sample(s), and need at least {least}.")
         x = self._fit_scaling(X)
-        self.target_mean_, self.target_scale_ = 0.0, 1.0
-        if self.scale:
-            self.target_mean_, self.target_scale_ = y.mean(), y.std() if np.ptp(y) > 0 else 1.0
-        targets = (y - self.target_mean_) / self.target_scale_
+        self.target_scaling_ = self._make_scaling(y)
+        targets = self.target_scaling_.apply(y)
 
         epsilon = self.epsilon
         learner: Any = mpm.Regressor()
@@ -117,7 +116,7 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         # With a linear kernel the two forms are one model.
         if self.form == "joint" and not self._is_linear:
             epsilon = epsilon or self._pilot_epsilon(X, y)
-            shift = float(epsilon / self.target_scale_)
+            shift = float(epsilon / self.target_scaling_.unit)
             learner = mpm.JointRegressor(mpm.Gaussian(), shift, max_steps=self.max_steps)
             ridges = _JOINT_RIDGES
 
@@ -129,16 +128,16 @@ class MPMRegressor(RegressorMixin, BaseMPM):
             self.model_ = jax.device_get(model)
             self.sigma_, self.p_, self.ridge_ = chosen_settings(learner)
             if tuned is None:
-                self._set_bounds(self._evaluate(self.model_, x) - targets, epsilon, margin=0)
+                self._set_bounds(self._evaluate(self.model_, x) - targets, epsilon, held_out=False)
             else:
                 residuals = (tuned.predictions - tuned.rows.y)[tuned.rows.weights > 0]
-                self._set_bounds(residuals, epsilon, margin=_STANDARD_ERRORS)
+                self._set_bounds(residuals, epsilon, held_out=True)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction a row, in the units of y."""
         x = self._scaled_inputs(X)
-        return self._evaluate(self.model_, x) * self.target_scale_ + self.target_mean_
+        return self.target_scaling_.undo(self._evaluate(self.model_, x))
 
     def count_roots(self, X: Any) -> np.ndarray:
         """How many targets lie on the boundary at each row; only the joint form gives other than 1.
@@ -158,13 +157,19 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         # Classes that all but coincide would leave the solver only rounding errors.
         return max(epsilon, 0.01 * (y.std() if np.ptp(y) > 0 else 1))
 
-    def _set_bounds(self, residuals: np.ndarray, epsilon: float | None, margin: float) -> None:
+    def _set_bounds(self, residuals: np.ndarray, epsilon: float | None, held_out: bool) -> None:
         squares = np.square(residuals)
-        cautious = squares.mean() + margin * squares.std() / np.sqrt(len(squares))
-        self.rmse_ = float(np.sqrt(squares.mean()) * self.target_scale_)
+        cautious = squares.mean() + held_out * squares.std() / np.sqrt(len(squares))
+        self.rmse_ = float(np.sqrt(squares.mean()) * self.target_scaling_.unit)
         # An exact fit still rounds its predictions.
-        resolution = 1e-12 * (self.target_scale_ + abs(self.target_mean_))
+        resolution = 1e-12 * (self.target_scaling_.unit + abs(self.target_scaling_.offset))
         self.epsilon_ = float(epsilon or max(2 * self.rmse_, resolution))
-        tolerance = self.epsilon_ / self.target_scale_
+        tolerance = self.epsilon_ / self.target_scaling_.unit
         self.one_sided_bound_ = float(mpm.one_sided_bound(cautious, tolerance))
         self.bound_ = float(mpm.within_epsilon_bound(cautious, tolerance))
+        if held_out and self.bound_ > 0:
+            # Chebyshev is tight for residuals of three values, where a lucky sample would break
+            # it. Clopper and Pearson's lower limit on the share that was seen guards that case.
+            n_within = np.sum(np.abs(residuals) <= tolerance)
+            limit = beta.ppf(1 - _CONFIDENCE, n_within, len(residuals) - n_within + 1)
+            self.bound_ = min(self.bound_, float(limit))

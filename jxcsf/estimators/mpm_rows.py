@@ -23,7 +23,8 @@ def pad_rows(x: np.ndarray, y: np.ndarray, size: int | None = None) -> mpm.Rows:
     """The rows with a weight of 1, followed by copies of the first with a weight of 0."""
     positions = np.arange(size or padded_size(len(x), 64))
     real = positions < len(x)
-    return mpm.Rows(x[positions * real], y[positions * real].astype(float), real.astype(float))
+    arrays: Any = x[positions * real], y[positions * real].astype(float), real.astype(float)
+    return mpm.Rows(*arrays)
 
 
 def make_folds(
@@ -55,7 +56,8 @@ def make_folds(
         groups = _groups_of_copies(np.column_stack([x[members], y[members]]))
         fold_of[members] = (n_dealt + groups) % n_folds
         n_dealt += groups.max() + 1
-    size = padded_size(np.bincount(fold_of).max(), 16)
+    fullest = np.bincount(fold_of).max()
+    size = padded_size(fullest, 16 if fullest <= 48 else 8)
     folds = [pad_rows(x[fold_of == fold], y[fold_of == fold], size) for fold in range(n_folds)]
     return jax.tree.map(lambda *arrays: np.stack(arrays), *folds)
 

@@ -4,6 +4,7 @@ import collections
 import csv
 import difflib
 import io
+import itertools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -45,11 +46,15 @@ def read_cells(path: Path, encoding: str = "utf-8-sig") -> Cells:
 
     # A header fills more cells than a title does. In one column it is the line nearest the data.
     above = [row for number, row in rows.items() if number < first]
-    body = {number: row for number, row in rows.items() if number >= first}
     header = max(above, key=lambda row: sum(map(bool, row)), default=[])
     if sum(map(bool, header)) == 1:
         header = above[-1]
-    table = pd.DataFrame(list(body.values()), index=list(body), dtype=object).fillna("")
+        if len(above) > 1 and re.search(r"\b\d", "".join(header)):
+            # Below a name, a line such as "12 kB" is a faulty value, and must not be dropped.
+            header, first = above[-2], list(rows)[len(above) - 1]
+    body = {number: row for number, row in rows.items() if number >= first}
+    columns = itertools.zip_longest(*body.values(), fillvalue="")
+    table = pd.DataFrame(dict(enumerate(columns)), index=list(body), dtype=object)
     filled = (table != "").any()
     has_header = bool(header) and (sum(map(bool, header)) > 1 or len(header) >= filled.sum())
     if has_header and filled[len(header) :].any():

@@ -103,8 +103,8 @@ def _find_times(
         return None
     numeric = [column for column in others if is_numeric(column)]
     texts = [column for column in others if not is_numeric(column)]
-    dated = [(column, to_dates(column, dayfirst)) for column in texts]
-    dated = [(column, dates) for column, dates in dated if dates is not None]
+    readings = [(column, to_dates(column, dayfirst)) for column in texts]
+    dated = [(column, dates) for column, dates in readings if dates is not None]
     if len(dated) == 2 and not dated[0][1].is_unique:
         # The date and the time of day are in separate columns.
         joined = (dated[0][0] + " " + dated[1][0]).rename(dated[0][0].name)

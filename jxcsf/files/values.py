@@ -80,13 +80,11 @@ def is_regular(times: pd.Index) -> bool:
     if len(times) < 3 or not times.is_unique:
         return times.is_unique
     if isinstance(times, pd.DatetimeIndex):
-        if pd.infer_freq(times) is not None:
-            return True
-        months = np.diff(times.year * 12 + times.month)
-        if months.min() == months.max() > 0:
+        days = times.to_numpy().astype("datetime64[D]")
+        if (np.busday_offset(days[:-1], 1, roll="backward") == days[1:]).all():
             return True
     steps = np.diff((times - times[0]) / (times[-1] - times[0]))
-    # Times are often rounded to a few digits, but a missing row doubles a step.
+    # Months differ and times get rounded, but a missing row doubles a step.
     return bool(steps.max() < 1.5 * steps.min())
 
 

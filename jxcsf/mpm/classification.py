@@ -82,8 +82,8 @@ class Classifier:
         """The worst-case error that the moments of held-out `decisions` allow."""
         return self.form.regret(self.accuracies(decisions, rows))
 
-    def for_many_ridges(self) -> Self:
-        """The learner that shares most work in a `vmap` over ridges."""
+    def for_ridges(self, n_ridges: int) -> Self:
+        """The learner that is cheapest in a `vmap` over so many ridges."""
         return self
 
 

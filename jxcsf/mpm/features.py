@@ -34,7 +34,7 @@ class Features:
     used: Array | None
 
     def __call__(self, rows: Array) -> Array:
-        if self.kernel is None or self.centres is None:
+        if self.kernel is None or self.centres is None or self.used is None:
             return rows
         return kernel_matrix(self.kernel, rows, self.centres) * self.used
 

@@ -111,7 +111,7 @@ class JointRegressor:
     def loss(self, predictions: Array, rows: Rows) -> Array:
         return mean_squared_error(predictions, rows)
 
-    def for_many_ridges(self) -> Self:
+    def for_ridges(self, n_ridges: int) -> Self:
         # The levels' kernel values serve every ridge, but each bisection would need its own.
         return dataclasses.replace(self, n_bisections=1)
 

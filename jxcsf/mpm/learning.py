@@ -71,6 +71,6 @@ def _rescale(learner: Any, logs: Any) -> Learner:
     kernel, ridge = jax.tree.map(rescale, (learner.kernel, learner.ridge), logs)
     if isinstance(kernel, Minkowski):
         # Reflecting at 1, unlike clipping, leaves a gradient on which p can come back.
-        p = jnp.where(kernel.p >= 1, kernel.p, 1 / kernel.p)
+        p = jnp.where(jnp.greater_equal(kernel.p, 1), kernel.p, 1 / kernel.p)
         kernel = dataclasses.replace(kernel, p=p, exponent=learner.kernel.exponent)
     return dataclasses.replace(learner, kernel=kernel, ridge=ridge)

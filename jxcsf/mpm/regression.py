@@ -82,8 +82,9 @@ class Regressor:
     def loss(self, predictions: Array, rows: Rows) -> Array:
         return mean_squared_error(predictions, rows)
 
-    def for_many_ridges(self) -> Self:
-        return dataclasses.replace(self, diagonalise=True)
+    def for_ridges(self, n_ridges: int) -> Self:
+        # Eigenvectors cost about as much as ten Cholesky factors.
+        return dataclasses.replace(self, diagonalise=n_ridges > 10)
 
 
 def joint_moments(features: Features, rows: Rows) -> Moments:

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jxcsf.mpm.classification import Classifier
 from jxcsf.mpm.features import Rows, features_at
@@ -61,7 +62,7 @@ def grid_search(
     With `sigmas=None` the kernel stays as it is, and the first axis has length 1. Distances are
     computed once, each kernel matrix once for all folds, and each covariance once for all ridges.
     """
-    learner = learner.for_many_ridges()
+    learner = learner.for_ridges(len(ridges))
     if _is_linear_in_kernel_columns(learner):
         # Two compiled stages, so that the costly one does not depend on the kernel or the inputs.
         tables = _columns_per_width(learner.kernel, sigmas, folds, n_landmarks)
@@ -82,9 +83,14 @@ def best_on_grid(
     ridges: Array,
     n_landmarks: int | None = None,
 ) -> tuple[Learner, HeldOut]:
-    """The learner with the width and ridge that win `grid_search`, and its held-out results."""
+    """The learner with the width and ridge that win `grid_search`, and its held-out results.
+
+    On noisy data some narrow kernel often wins by luck. So a regressor takes the widest kernel
+    whose error is within half a standard error of the least, which is `sqrt(2 / n)` of it.
+    """
+    slack = 0.0 if isinstance(learner, Classifier) else (2 / folds.weights.sum()) ** 0.5 / 2
     grid = grid_search(learner, folds, sigmas, ridges, n_landmarks)
-    sigma, ridge, held_out = _pick_best(grid, sigmas, ridges)
+    sigma, ridge, held_out = _pick_best(grid, sigmas, ridges, slack)
     kernel = learner.kernel if sigmas is None else _with(learner.kernel, sigma=sigma)
     return _with(learner, kernel=kernel, ridge=ridge), held_out
 
@@ -143,8 +149,12 @@ def _stack(results: list[HeldOut]) -> HeldOut:
 
 
 @jax.jit
-def _pick_best(grid: HeldOut, sigmas: Array | None, ridges: Array) -> tuple[Any, Array, HeldOut]:
-    width, ridge = jnp.unravel_index(jnp.argmin(grid.loss), grid.loss.shape)
+def _pick_best(
+    grid: HeldOut, sigmas: Array | None, ridges: Array, slack: ArrayLike
+) -> tuple[Any, Array, HeldOut]:
+    close = grid.loss.min(axis=1) <= (1 + slack) * grid.loss.min()
+    width = 0 if sigmas is None else jnp.argmax(close * sigmas)
+    ridge = jnp.argmin(grid.loss[width])
     best = jax.tree.map(lambda array: array[width, ridge], grid)
     return None if sigmas is None else sigmas[width], ridges[ridge], best
 

@@ -74,7 +74,8 @@ def decision_regions(classifier: Any, X: Any, y: Any, ax: Axes | None = None) ->
     regions = np.searchsorted(classes, labels).reshape(200, 200)
     ax.pcolormesh(*axes, regions, cmap=colours, vmin=-0.5, vmax=len(classes) - 0.5, alpha=0.2)
     for i, label in enumerate(classes):
-        ax.scatter(*points[np.asarray(y) == label].T, s=12, color=f"C{i}", label=str(label))
+        members = points[np.asarray(y) == label]
+        ax.scatter(members[:, 0], members[:, 1], s=12, color=f"C{i}", label=str(label))
     xlabel, ylabel = ("first input", "second input") if names is None else names
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.legend(title="class")
@@ -86,5 +87,6 @@ def _draw_lines(ax: Axes, times: pd.Index, lines: Mapping[str, Any], ylabel: str
         style = _LINE_STYLES[i % len(_LINE_STYLES)]
         ax.plot(times, np.asarray(line), style, color=f"C{i}", label=name)
     ax.set(xlabel=times.name or "time", ylabel=ylabel)
-    ax.legend(ncols=len(lines) + 1)
+    ax.margins(y=0.18)  # Room for the legend.
+    ax.legend(ncols=len(lines) + 1, loc="upper left")
     return ax

@@ -99,10 +99,9 @@ class Holdout:
             arranged[contents] = self.data.arrange().with_targets_for(self.learner)
         data, learner = arranged[contents], self.learner
         if learner.kernel is not None:
-            learner = dataclasses.replace(learner, kernel=mpm.as_kernel(learner.kernel))
-            mpm.check_kernel(
-                learner.kernel, data.X.shape[1] + isinstance(learner, mpm.JointRegressor)
-            )
+            kernel = mpm.as_kernel(learner.kernel)
+            learner = dataclasses.replace(learner, kernel=kernel)
+            mpm.check_kernel(kernel, data.X.shape[1] + isinstance(learner, mpm.JointRegressor))
         mpm.check_settings(learner)
         if self.sigmas is not None:
             require_number("sigmas", self.sigmas, above=0)

@@ -79,7 +79,7 @@ def reproduce(
     records, backtests = [], {}
 
     def record(result: Backtest, method: str, **labels: Any) -> None:
-        train, test = 1000 * result.scores.loc[method] / result.forecaster.span_**2
+        train, test = 1000 * result.scores.loc[method] / result.forecaster.scaling_.unit**2
         records.append({"lags": result.forecaster.lags, **labels, "train": train, "test": test})
 
     cases = [(d, name, p) for d in lags for name in _MODELS for p in orders]

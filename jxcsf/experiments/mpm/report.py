@@ -19,6 +19,7 @@ from jxcsf.plots.mpm import forecast_errors, forecasts
 _FORMS = (LINEAR_IN_TARGET, JOINT)
 # On 180 test values, a smaller difference in MSE says nothing about which model is better.
 _CLEAR_MARGIN = 1.1
+_LAST_DIGIT = 0.001
 
 
 def report(result: Reproduction) -> str:
@@ -43,7 +44,7 @@ def figure_1(result: Reproduction) -> Figure:
     for form, (upper, lower) in zip(_FORMS, panels.T, strict=True):
         runs = {p: run for (*case, p), run in result.backtests.items() if case == [lags, form]}
         scaled = {
-            f"p = {p}": (runs[p].forecasts - runs[p].forecaster.low_) / runs[p].forecaster.span_
+            f"p = {p}": runs[p].forecaster.scaling_.apply(runs[p].forecasts)
             for p in [p for p in runs if p in (2, 3)] or runs
         }
         actual = next(iter(scaled.values()))["actual"]
@@ -102,7 +103,7 @@ def _verdicts(table: pd.DataFrame) -> list[str]:
         return f"{values.min():,.3f} to {values.max():,.3f}"
 
     def is_worst_at_2(errors: pd.DataFrame) -> pd.Series:
-        return errors.loc[2] > _CLEAR_MARGIN * errors.drop(index=2).max()
+        return errors.loc[2] > _CLEAR_MARGIN * errors.drop(index=2).max() + _LAST_DIGIT
 
     lines = [
         verdict(
