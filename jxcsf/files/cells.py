@@ -39,8 +39,10 @@ def read_cells(path: Path, encoding: str = "utf-8-sig") -> Cells:
         ) from error
     lines = ["" if re.match(r"\s*#(\s|#|$)|sep=.$", line) else line for line in lines]
     separator = _find_separator([line for line in lines if line.strip()][-_SAMPLE_LINES:])
-    rows = {number: row for number, row in _split(lines, separator) if any(row)}
-    first = next((n for n, row in rows.items() if any(map(_DATUM.fullmatch, row))), None)
+    # A lone "" is how a single column marks a missing value, so it is no empty row.
+    rows = {n: row for n, row in _split(lines, separator) if any(row) or lines[n - 1] == '""'}
+    data = (n for n, row in rows.items() if not any(row) or any(map(_DATUM.fullmatch, row)))
+    first = next(data, None)
     if first is None:
         raise ValueError("the file holds no numbers")
 

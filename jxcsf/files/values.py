@@ -26,6 +26,11 @@ def to_numbers(cells: pd.Series, separator: str, decimal: str | None = None) -> 
     """Read numbers with a decimal point or comma, and with or without marks between thousands."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
+    if (decimal or ("," if separator == ";" else ".")) == ".":
+        with contextlib.suppress(ValueError):  # Most files are plain, and need no patterns.
+            numbers = cells.to_numpy().astype(float)
+            if np.isfinite(numbers).all():
+                return numbers
     text = _tidy(cells)
     fits = {point: _fits(text, point) for point in decimal or ".,"}
     points = [point for point, fit in fits.items() if fit.all()]

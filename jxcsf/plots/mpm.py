@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from jxcsf import mpm
+from jxcsf.plots.axes import or_new
 
 _LINE_STYLES = (":", "--", "-.")
 
@@ -22,7 +22,7 @@ def forecasts(
     unit: str = "value",
 ) -> Axes:
     """A series, and each named forecast of it."""
-    ax = ax or plt.gca()
+    ax = or_new(ax)
     ax.plot(actual.index, actual, color="0.25", linewidth=1, label="actual")
     return _draw_lines(ax, actual.index, predictions, unit)
 
@@ -35,7 +35,7 @@ def forecast_errors(
     unit: str = "value",
 ) -> Axes:
     """The actual value minus each named forecast: the paper's prediction error."""
-    ax = ax or plt.gca()
+    ax = or_new(ax)
     ax.axhline(0, color="0.25", linewidth=1)
     errors = {name: actual.to_numpy() - np.asarray(path) for name, path in predictions.items()}
     return _draw_lines(ax, actual.index, errors, f"error ({unit})")
@@ -45,7 +45,7 @@ def kernel_contours(
     orders: Sequence[float] = (1, 2, 3, 5, np.inf), ax: Axes | None = None, *, level: float = 0.5
 ) -> Axes:
     """For each order p, where the Minkowski kernel around the origin falls to `level`."""
-    ax = ax or plt.gca()
+    ax = or_new(ax)
     angles = np.linspace(0, 2 * np.pi, 361)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     for p in orders:
@@ -60,7 +60,7 @@ def kernel_contours(
 
 def decision_regions(classifier: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The class that a fitted classifier of two inputs gives each point, under the rows `X`."""
-    ax = ax or plt.gca()
+    ax = or_new(ax)
     points = np.asarray(X, float)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"decision_regions needs two inputs, but X has shape {points.shape}")

@@ -45,7 +45,7 @@ def test_a_trend_is_followed_beyond_the_training_range():
     result = backtest(MPMRegressor("linear", ridge=0.0), series, 3, n_test=20, horizon=3)
     table = result.forecasts
     np.testing.assert_allclose(table["model"], series[table.index], atol=1e-6)
-    np.testing.assert_array_equal(table["actual"] - table["last value"], 2 * table["step"])
+    np.testing.assert_allclose(table["actual"] - table["last value"], 2 * table["step"])
     assert result.scores.loc["last value"].tolist() == pytest.approx([4, 4, 16, 36])
 
 

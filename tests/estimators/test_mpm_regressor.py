@@ -2,7 +2,6 @@ import pickle
 import subprocess
 import sys
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -137,11 +136,11 @@ def test_degenerate_data_gives_the_mean():
         assert 0 <= model.bound_ <= 1
 
 
-def test_another_number_of_rows_does_not_compile(caplog):
+def test_another_number_of_rows_does_not_compile(compilations):
     MPMRegressor().fit(X, Y).predict(X)
-    with jax.log_compiles():
-        MPMRegressor(p=3).fit(X[:141], Y[:141]).predict(X[:99])
-    assert "Compiling" not in caplog.text
+    compilations.clear()
+    MPMRegressor(p=3).fit(X[:141], Y[:141]).predict(X[:99])
+    assert compilations == []
 
 
 def test_gradient_search_singles_out_the_relevant_inputs():
