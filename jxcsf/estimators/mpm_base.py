@@ -147,6 +147,10 @@ class BaseMPM(BaseEstimator):
 
     def _tune(self, learner: Any, x: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> Tuned:
         """Choose the kernel's settings and the ridge. `ridges` suits features of size 1."""
+        if len(y) < self.n_folds:
+            raise ValueError(
+                f"Too few rows: got {len(y)} sample(s), and cross-validation needs {self.n_folds}."
+            )
         is_joint = isinstance(learner, mpm.JointRegressor)
         copies = 2 if is_joint else 1  # The joint form shifts every row and landmark both ways.
         folds = make_folds(

@@ -103,9 +103,8 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         X = inputs.features(self, X, reset=True)
         y = column_or_1d(inputs.targets(self, y, X), warn=True)
         is_textbook = self._is_linear and self.ridge == 0
-        least = 2 if is_textbook else self.n_folds
-        if len(y) < least:
-            raise ValueError(f"Too few rows: got {len(y)} sample(s), and need at least {least}.")
+        if len(y) < 2:
+            raise ValueError("Too few rows: got 1 sample, and a variance needs at least 2.")
         x = self._fit_scaling(X)
         self.target_scaling_ = self._make_scaling(y)
         targets = self.target_scaling_.apply(y)

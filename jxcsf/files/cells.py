@@ -39,10 +39,8 @@ def read_cells(path: Path, encoding: str = "utf-8-sig") -> Cells:
         ) from error
     lines = ["" if re.match(r"\s*#(\s|#|$)|sep=.$", line) else line for line in lines]
     separator = _find_separator([line for line in lines if line.strip()][-_SAMPLE_LINES:])
-    # A lone "" is how a single column marks a missing value, so it is no empty row.
-    rows = {n: row for n, row in _split(lines, separator) if any(row) or lines[n - 1] == '""'}
-    data = (n for n, row in rows.items() if not any(row) or any(map(_DATUM.fullmatch, row)))
-    first = next(data, None)
+    rows = {number: row for number, row in _split(lines, separator) if any(row)}
+    first = next((n for n, row in rows.items() if any(map(_DATUM.fullmatch, row))), None)
     if first is None:
         raise ValueError("the file holds no numbers")
 
@@ -55,6 +53,10 @@ def read_cells(path: Path, encoding: str = "utf-8-sig") -> Cells:
             # Below a name, a line such as "12 kB" is a faulty value, and must not be dropped.
             header, first = above[-2], list(rows)[len(above) - 1]
     body = {number: row for number, row in rows.items() if number >= first}
+    for number in range(max(first - 1, 1), max(body)):
+        # This is how a single column marks a missing value, so it is no empty row.
+        if lines[number - 1] == '""':
+            raise ValueError(f"the value on line {number} is empty")
     columns = itertools.zip_longest(*body.values(), fillvalue="")
     table = pd.DataFrame(dict(enumerate(columns)), index=list(body), dtype=object)
     filled = (table != "").any()

@@ -139,6 +139,7 @@ SQUARE = np.array([[0, 0], [1, 1], [0, 1], [1, 0]] * 5)
     [
         (MPMClassifier(), X, np.ones(70), "only one class"),
         (MPMClassifier(), X, np.arange(70) == 3, "Too few rows: class True"),
+        (MPMClassifier(), SQUARE[:4], [0, 0, 1, 1], "Too few rows: got 4"),
         (textbook(), SQUARE, [0, 0, 1, 1] * 5, "equal means"),
         (MPMClassifier(), np.ones((70, 2)), Y, "equal means"),
         (MPMClassifier(sigma=1e12), X, Y, "sigma far too large"),

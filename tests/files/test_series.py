@@ -72,7 +72,7 @@ GAP = "t,v\n0,1\n1,2\n3,3\n"
         ("", "no numbers"),
         ("t,v\n0,1\n1,n/a\n2,3\n", "line 3, column 'v', holds 'n/a'"),
         ("t,v\n0,1\n1,\n2,3\n", "line 3, column 'v', is empty"),
-        ('v\n""\n1\n2\n', "line 2, column 'v', is empty"),
+        ('v\n""\n1\n2\n', "line 2 is empty"),
         ("v\nNaN\n1\n2\n", "line 2, column 'v', holds 'NaN'"),
         ("v\n12 kB\n1\n2\n", "line 2, column 'v', holds '12 kB'"),
         ("t,v\n0,1\n1,2\nTotal,3\n", "line 4, column 't', holds 'Total'"),
