@@ -1,12 +1,31 @@
 """scikit-learn's input checks, with errors that name the column and row at fault."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_nothing(method: Method) -> Method:
+    """Make a fitting method leave its estimator as it was, if it is refused or interrupted."""
+
+    @functools.wraps(method)
+    def guarded(estimator: BaseEstimator, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            return method(estimator, *arguments, **options)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
 
 
 def features(estimator: BaseEstimator, X: Any, *, reset: bool) -> np.ndarray:

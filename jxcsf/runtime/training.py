@@ -62,6 +62,7 @@ def fit_many(
     first = populations[0]
     learner.check(first.n_inputs)
     arguments.require_room(learner, min(population.capacity for population in populations))
+    arguments.require_parts(learner, first)
     start = int(first.time)
     if any(population.time != start for population in populations):
         raise ValueError("populations must all have taken the same number of steps")
@@ -103,11 +104,12 @@ def train(
     for start in steps[::chunk]:
         samples, count = rows(start, chunk), min(chunk, steps.stop - start)
         if count < chunk:
-            samples = replace(samples, weight=np.where(np.arange(chunk) < count, samples.weight, 0))
+            weight: Any = np.where(np.arange(chunk) < count, samples.weight, 0)
+            samples = replace(samples, weight=weight)
         # Waiting keeps the queue short, so progress is true and Ctrl-C acts at once.
         jax.block_until_ready(population.time)
         population = execute(
-            _learn_chunk, seed, learner, population, samples, schedule=execute.schedule
+            learn_chunk, seed, learner, population, samples, schedule=execute.schedule
         )
         execute.advance(count / n_steps)
     return population
@@ -136,8 +138,9 @@ def predict(
     return np.asarray(lookup(learner, population, X, schedule=schedule).prediction)
 
 
-def _learn_chunk(
+def learn_chunk(
     seed: Array, learner: Learner, population: Population, samples: Sample, *, schedule: Schedule
 ) -> Population:
+    """The function that is compiled for training."""
     rules, _ = learn_each(key_from_words(seed), learner, schedule.open(population), samples)
     return rules.close()

@@ -37,8 +37,7 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
     For the small operations of a learning step, that is several times faster. The result is
     for calling from the host, not from inside a transform.
     """
-    plain = jax.jit(function)
-    tuned = jax.jit(functools.partial(_marked_call, function), compiler_options=COMPILER_OPTIONS)
+    plain, tuned = jax.jit(function), marked(function)
     refused: set[Any] = set()
 
     def call(*arguments: Any) -> T:
@@ -51,6 +50,11 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
         return plain(*arguments)
 
     return call
+
+
+def marked(function: Callable[..., Any]) -> Any:
+    """The jitted function that `one_kernel` tries first. Its first result is the function's."""
+    return jax.jit(functools.partial(_marked_call, function), compiler_options=COMPILER_OPTIONS)
 
 
 def fence(values: T) -> T:

@@ -1,6 +1,7 @@
 """Seeds times a grid of settings, with one compilation for each static structure."""
 
 from jxcsf.sweep.experiment import Experiment, Record, Runnable
+from jxcsf.sweep.grid import Grid
 from jxcsf.sweep.runner import Results, run
 from jxcsf.sweep.tasks import Function, Table
 from jxcsf.sweep.xcsf import Approximation
@@ -9,6 +10,7 @@ __all__ = [
     "Approximation",
     "Experiment",
     "Function",
+    "Grid",
     "Record",
     "Results",
     "Runnable",

@@ -27,8 +27,8 @@ class Results:
     """One row for each checkpoint of each run."""
     settings: tuple[str, ...]
     """The names of the grid's columns."""
-    states: list[Any] | None = dataclasses.field(repr=False)
-    """What each run learned, if `keep_states` was set."""
+    states: list[Any] = dataclasses.field(repr=False)
+    """What each run learned, if `keep_states` was set, and otherwise None for each."""
 
     def summary(self) -> pd.DataFrame:
         """The mean and standard deviation of each metric over seeds, one row for each setting."""
@@ -83,7 +83,7 @@ def run(
         )
         bar.update(len(runs) - bar.n)
     index = pd.DataFrame([label | {"seed": seed} for label in labels for seed in seed_list])
-    return _tidy(index, records, tuple(grid), keep_states)
+    return _tidy(index, records, tuple(grid))
 
 
 def _seed_list(seeds: Any) -> list[int]:
@@ -100,9 +100,7 @@ def _seed_list(seeds: Any) -> list[int]:
     return seeds
 
 
-def _tidy(
-    index: pd.DataFrame, records: list[Record], names: tuple[str, ...], keep_states: bool
-) -> Results:
+def _tidy(index: pd.DataFrame, records: list[Record], names: tuple[str, ...]) -> Results:
     metrics = pd.DataFrame(
         [{k: np.asarray(v).item() for k, v in r.metrics.items()} for r in records]
     )
@@ -111,5 +109,4 @@ def _tidy(
     curves = (
         index.loc[index.index.repeat(lengths)].reset_index(drop=True).join(pd.DataFrame(points))
     )
-    states = [record.state for record in records] if keep_states else None
-    return Results(index.join(metrics), curves, names, states)
+    return Results(index.join(metrics), curves, names, [record.state for record in records])

@@ -61,7 +61,7 @@ def init(
             raise ValueError("capacity is needed where population_size is traced: see capacity_for")
         capacity = capacity_for(learner.population_size)  # type: ignore[arg-type]
     arguments.require_room(learner, capacity)
-    return _empty(learner, n_inputs, target_shape, dtype, capacity)
+    return _empty(learner.astype(dtype), n_inputs, target_shape, dtype, capacity)
 
 
 def step(
@@ -102,6 +102,7 @@ def fit(
     """
     learner.check(population.n_inputs)
     arguments.require_room(learner, population.capacity)
+    arguments.require_parts(learner, population)
     samples = arguments.samples(population, X, y, sample_weight)
     return _fit(key_from_words(seed_words(key)), learner, population, samples, schedule)
 
@@ -130,7 +131,7 @@ def _empty(
 ) -> Population:
     # Free slots hold a valid rule, since a schedule may compute on them and mask the result.
     key, x = key_from_words(jnp.zeros(2, jnp.uint32)), jnp.zeros(n_inputs, dtype)
-    rule = covering_rule(key, learner.astype(dtype), x, target_shape[0] if target_shape else 1)
+    rule = covering_rule(key, learner, x, target_shape[0] if target_shape else 1)
     zero = jnp.int32(0)
     rules = jax.tree.map(
         lambda leaf: jnp.broadcast_to(leaf, (capacity, *leaf.shape)), replace(rule, numerosity=zero)

@@ -3,6 +3,7 @@
 Arrays on the host stay there, so that checking them compiles nothing.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -12,9 +13,13 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jxcsf.checks import as_array, is_traced, require_finite, require_number
+from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.delete import SPARE_SLOTS
+from jxcsf.xcsf.keys import key_from_words
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Population, Sample
+
+_example_rule = jax.jit(functools.partial(covering_rule, n_outputs=1))
 
 
 def describe(X: ArrayLike, y: ArrayLike) -> tuple[int, tuple[int, ...], jnp.dtype]:
@@ -62,6 +67,17 @@ def require_room(learner: Learner, capacity: int) -> None:
         raise ValueError(
             f"population_size={size} needs a capacity of {size + SPARE_SLOTS}, not {capacity}"
         )
+
+
+def require_parts(learner: Learner, population: Population) -> None:
+    """Refuse a learner whose kinds of part are not those that made the population."""
+    key, x = (
+        key_from_words(np.zeros(2, np.uint32)),
+        jax.ShapeDtypeStruct((population.n_inputs,), population.dtype),
+    )
+    rule = _example_rule.eval_shape(key, learner.astype(population.dtype), x)
+    if jax.tree.structure(rule) != jax.tree.structure(population.rules):
+        raise ValueError("population was made for other parts than the learner's: call init again")
 
 
 def require_rules(population: Population) -> None:

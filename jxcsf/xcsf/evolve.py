@@ -1,7 +1,8 @@
 """Evolution: the niche genetic algorithm."""
 
+import functools
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,8 @@ from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Rule, newborn
 from jxcsf.xcsf.schedule import RuleSet, RuleTable, choose
 from jxcsf.xcsf.subsume import may_subsume
+
+T = TypeVar("T")
 
 N_CHILDREN = 2
 
@@ -29,25 +32,28 @@ def evolve(
     key: Array, learner: Learner, rules: RuleTable, members: RuleSet, x: Array
 ) -> tuple[RuleTable, RuleSet]:
     """Breed two children from a set, and add them to the population."""
-    selection_key, crossover_key, mutation_key = jax.random.split(key, 3)
+    selection_key, crossover_key, *mutation_keys = jax.random.split(key, 2 + N_CHILDREN)
     first, second = learner.selection.parents(selection_key, rules, members)
+    one, other = rules.read(first), rules.read(second)
+    # The children share a crossover key, so each gets the genes that the other gave up.
+    children = jax.vmap(functools.partial(breed, crossover_key, learner=learner, x=x))(
+        jnp.stack(mutation_keys), _pair(one, other), _pair(other, one)
+    )
     now = rules.time
+    copied = _pair(one.condition, other.condition)
+    conditions = choose(now > learner.condense_after, copied, children.condition)
+    rules, children = rules.settle(replace(children, condition=conditions))
 
     def add_child(i: Array, state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
-        rules, members = state
-        slots = choose(i == 0, (first, second), (second, first))
-        parent, mate = map(rules.read, slots)
-        # The children share a crossover key, so each gets the genes that the other gave up.
-        child = breed(crossover_key, jax.random.fold_in(mutation_key, i), learner, parent, mate, x)
-        condition = choose(now > learner.condense_after, parent.condition, child.condition)
-        return _adopt(learner, rules, members, replace(child, condition=condition), slots)
+        child = jax.tree.map(lambda leaf: leaf[i], children)
+        return _adopt(learner, *state, child, choose(i == 0, (first, second), (second, first)))
 
     rules = rules.update(lambda rule: replace(rule, timestamp=now), members)
     return rules.repeat(jnp.int32(N_CHILDREN), add_child, (rules, members), at_most=N_CHILDREN)
 
 
 def breed(
-    crossover_key: Array, mutation_key: Array, learner: Learner, parent: Rule, mate: Rule, x: Array
+    crossover_key: Array, mutation_key: Array, parent: Rule, mate: Rule, learner: Learner, x: Array
 ) -> Rule:
     """A child with its parent's model, and a condition varied by crossover and mutation."""
     chance_key, genes_key = jax.random.split(crossover_key)
@@ -59,9 +65,9 @@ def breed(
     )
     return newborn(
         condition=learner.condition.mutate(mutation_key, condition),
-        model=learner.predictor.inherit(parent.model, x),
+        model=learner.predictor.inherit(parent.model, x, parent.evidence),
         estimate=parent.estimate,
-        fitness=learner.child_fitness * fitness,
+        fitness=fitness * learner.child_fitness,
         set_size=parent.set_size,
     )
 
@@ -89,3 +95,7 @@ def _adopt(
 
 def _equal(region: Any, other: Any) -> Array:
     return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, region, other))).all()
+
+
+def _pair(one: T, other: T) -> T:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), one, other)

@@ -113,5 +113,5 @@ def _require_part(name: str, part: Any, protocol: type) -> None:
         raise ValueError(
             f"{name} must be an instance that follows {protocol.__name__}, got {part!r}"
         )
-    if jax.tree.structure(part) == jax.tree.structure(0):
+    if jax.tree_util.all_leaves([part]):
         raise ValueError(f"{name} must be a pytree: decorate its class with jxcsf.pytree.pytree")

@@ -51,7 +51,9 @@ class Tournament:
         def score(rule: Rule) -> Array:
             luck = jax.random.uniform(jax.random.fold_in(key, rule.id), (2,), rule.fitness.dtype)
             # The round in which the rule's first copy is called, if rounds repeat until one is.
-            rounds = jnp.floor(jnp.log1p(-luck) / (rule.copies * jnp.log1p(-self.share)))
+            rounds = jnp.floor(
+                jnp.log1p(-luck) / (rule.copies * jnp.log1p(jnp.negative(self.share)))
+            )
             # Fitness is at most 1, so it only decides within a round.
             return jnp.where(rounds > 0, rule.fitness_per_copy / 2 - rounds, rule.fitness_per_copy)
 

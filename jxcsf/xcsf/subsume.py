@@ -36,7 +36,7 @@ def subsume(learner: Learner, rules: RuleTable, members: RuleSet) -> RuleTable:
     def give_up(rule: Rule) -> Rule:
         return replace(rule, numerosity=rule.numerosity - copies_lost(rule))
 
-    gained = rules.total(copies_lost, members)
+    rules, gained = rules.settle(rules.total(copies_lost, members))
     return rules.when(
         gained > 0, lambda rules: rules.update(give_up, members).add_copies(slot, gained), rules
     )

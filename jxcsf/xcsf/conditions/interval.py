@@ -30,6 +30,8 @@ class Interval:
     """m0: a bound moves by up to this much."""
     relative_mutation: bool = static(default=False)
     """Whether `mutation_size` is a share of the interval's width, not a length."""
+    least_spread: ArrayLike = 0.0
+    """A covering box reaches at least this far. With many inputs, one short side empties a box."""
     domain: tuple[ArrayLike, ArrayLike] | None = None
     """The lowest and highest input, to which bounds are clipped, or None for no clipping."""
 
@@ -38,7 +40,8 @@ class Interval:
         require_number("mutation_rate", self.mutation_rate, at_least=0, at_most=1)
         require_number("mutation_size", self.mutation_size, at_least=0)
         require_flag("relative_mutation", self.relative_mutation)
-        lengths = [("cover_spread", self.cover_spread), ("mutation_size", self.mutation_size)]
+        require_number("least_spread", self.least_spread, at_least=0)
+        lengths = [(n, getattr(self, n)) for n in ("cover_spread", "least_spread", "mutation_size")]
         if self.domain is not None:
             if not isinstance(self.domain, tuple) or len(self.domain) != 2:
                 raise ValueError(f"domain must be a tuple (low, high) or None, got {self.domain!r}")
@@ -51,7 +54,9 @@ class Interval:
             raise ValueError(f"domain must run from low to high, got {self.domain!r}")
 
     def cover(self, key: Array, x: Array) -> Box:
-        below, above = self.cover_spread * jax.random.uniform(key, (2, len(x)), x.dtype)
+        below, above = jax.random.uniform(
+            key, (2, len(x)), x.dtype, self.least_spread, self.cover_spread
+        )
         box = self._clip(Box(x - below, x + above))
         # An input outside the domain still gets its match.
         return Box(jnp.minimum(box.lower, x), jnp.maximum(box.upper, x))

@@ -12,7 +12,7 @@ from jxcsf.xcsf.predictors.rls import RLS
 class TrackedError(MeanSquare):
     """The current weights' error on every sample that the rule has seen (Eq. 24).
 
-    Exactly, `t * error^2 = SSE(w_t) + |w_t - w_0|^2 / prior_variance`.
+    Where V starts afresh, `t * error^2 = SSE(w_t) + |w_t - w_0|^2 / prior_variance` exactly.
     """
 
     def check(self, predictor: Predictor) -> None:

@@ -21,8 +21,11 @@ class Predictor(Protocol):
     def init(self, key: Array, x: Array, n_outputs: int) -> Any:
         """The model of a rule that covers `x`."""
 
-    def inherit(self, parent: Any, x: Array) -> Any:
-        """The model of a child born near `x`, which starts from its parent's predictions."""
+    def inherit(self, parent: Any, x: Array, evidence: Array) -> Any:
+        """The model of a child born near `x`, which starts from its parent's predictions.
+
+        `evidence` is the weight of the samples that the parent has seen.
+        """
 
     def predict(self, model: Any, x: Array) -> Array:
         """A vector with one prediction for each output."""

@@ -38,7 +38,7 @@ class BayesLinear:
         slopes = jnp.zeros((n_outputs, len(x)), x.dtype)
         return _start(x, slopes[:, 0], slopes)
 
-    def inherit(self, parent: BayesModel, x: Array) -> BayesModel:
+    def inherit(self, parent: BayesModel, x: Array, evidence: Array) -> BayesModel:
         return _start(x, self.predict(parent, x), parent.slopes)
 
     def predict(self, model: BayesModel, x: Array) -> Array:

@@ -26,7 +26,7 @@ class NLMS:
     def init(self, key: Array, x: Array, n_outputs: int) -> Array:
         return jnp.zeros((n_outputs, 1 + len(x)), x.dtype)
 
-    def inherit(self, parent: Array, x: Array) -> Array:
+    def inherit(self, parent: Array, x: Array, evidence: Array) -> Array:
         return parent
 
     def predict(self, model: Array, x: Array) -> Array:

@@ -1,7 +1,7 @@
 """Linear models learned by recursive least squares."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jxcsf.checks import require_number
@@ -33,17 +33,28 @@ class RLS:
     """
 
     prior_variance: ArrayLike = 10_000.0
-    """delta: V starts as this times the identity. Less holds a child nearer to its parent."""
+    """delta: V starts as this times the identity, so less shrinks the weights more."""
+    inherited_evidence: ArrayLike = 0.0
+    """A child trusts its parent's weights as much as this many samples of its own.
+
+    With 0 it restarts V, as in the paper, and overfits until it has more samples than weights.
+    """
 
     def check(self) -> None:
         require_number("prior_variance", self.prior_variance, above=0)
+        require_number("inherited_evidence", self.inherited_evidence, at_least=0)
 
     def init(self, key: Array, x: Array, n_outputs: int) -> RLSModel:
-        return self._start(x, jnp.zeros((n_outputs, 1 + len(x)), x.dtype))
+        root = jnp.sqrt(self.prior_variance) * jnp.eye(1 + len(x), dtype=x.dtype)
+        return RLSModel(x, jnp.zeros((n_outputs, 1 + len(x)), x.dtype), root)
 
-    def inherit(self, parent: RLSModel, x: Array) -> RLSModel:
-        at_origin = self.predict(parent, x)
-        return self._start(x, jnp.column_stack([at_origin, parent.weights[:, 1:]]))
+    def inherit(self, parent: RLSModel, x: Array, evidence: Array) -> RLSModel:
+        weights = jnp.column_stack([self.predict(parent, x), parent.weights[:, 1:]])
+        # The parent's root with its origin moved to x. Its columns give the diagonal of V.
+        moved = jnp.column_stack([apply(parent.root, parent.features(x)), parent.root[:, 1:]])
+        share = self.inherited_evidence / jnp.maximum(evidence + self.inherited_evidence, 1)
+        precision = 1 / self.prior_variance + share / jnp.square(moved).sum(axis=0)
+        return RLSModel(x, weights, lax.rsqrt(precision) * jnp.eye(1 + len(x), dtype=x.dtype))
 
     def predict(self, model: RLSModel, x: Array) -> Array:
         return apply(model.weights, model.features(x))
@@ -56,7 +67,3 @@ class RLS:
         residual = sample.y - self.predict(model, sample.x)
         weights = model.weights + jnp.outer(residual / beta, direction)  # Eq. 23
         return RLSModel(model.origin, weights, root)
-
-    def _start(self, origin: Array, weights: Array) -> RLSModel:
-        identity = jnp.eye(1 + len(origin), dtype=origin.dtype)
-        return RLSModel(origin, weights, jnp.sqrt(self.prior_variance) * identity)

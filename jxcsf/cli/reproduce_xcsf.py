@@ -1,0 +1,28 @@
+"""Reproduce Loiacono et al.'s study of XCSF's error estimates."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--runs", type=int, default=50, help="runs for each cell (default: 50)")
+    parser.add_argument(
+        "--first-seed", type=int, default=0, help="seed of the first run (default: 0)"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("results/xcsf"),
+        metavar="DIR",
+        help="folder for the report, figures and tables (default: results/xcsf)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from jxcsf.experiments.xcsf.reproduce import reproduce
+
+    print(
+        reproduce(arguments.out, arguments.runs, arguments.first_seed, progress=sys.stderr.isatty())
+    )
+    print(f"The report, figures and tables are in {arguments.out}", file=sys.stderr)
