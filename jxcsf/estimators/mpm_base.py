@@ -173,7 +173,12 @@ class BaseMPM(BaseEstimator):
         sigmas, ridges = self._widths(learner.kernel, points), self._ridges(learner, points, ridges)
         learner, held_out = search(learner, sigmas, ridges)
         if self.search == "gradient" and np.isfinite(held_out.loss):
-            learner, unseen = self._descend(learner, folds, n_landmarks, points.shape[1])
+            starts = [learner]
+            if sigmas is not None:
+                # Irrelevant inputs push the grid to widths at which curved effects cannot be seen.
+                middle = np.sort(sigmas)[(len(sigmas) - 1) // 2]
+                starts.append(search(learner, middle[None], ridges)[0])
+            learner, unseen = self._descend(starts, folds, n_landmarks, points.shape[1])
             # Descent may have used fewer rows and landmarks, which shifts the best ridge.
             ridges = learner.ridge * np.logspace(-2, 4, 7)
             learner, held_out = search(learner, None, ridges)
@@ -214,19 +219,22 @@ class BaseMPM(BaseEstimator):
         return ridges * (size or 1)
 
     def _descend(
-        self, learner: Any, folds: mpm.Rows, n_landmarks: int, n_inputs: int
+        self, starts: list[Any], folds: mpm.Rows, n_landmarks: int, n_inputs: int
     ) -> tuple[Any, mpm.Rows]:
-        """Learn the settings. Also returns the folds, with weight only where descent never went."""
-        if isinstance(learner.kernel, mpm.Minkowski | mpm.Gaussian | mpm.Polynomial):
-            sigma = np.broadcast_to(learner.kernel.sigma, n_inputs)
-            learner = dataclasses.replace(
-                learner, kernel=dataclasses.replace(learner.kernel, sigma=sigma)
-            )
-        copies = 2 if isinstance(learner, mpm.JointRegressor) else 1
+        """The best settings learned from any start, and the folds without the rows descent saw."""
+        copies = 2 if isinstance(starts[0], mpm.JointRegressor) else 1
         n_rows = _DESCENT_ROWS // (copies**2 * self.n_folds)
         n_landmarks = min(n_landmarks, _DESCENT_LANDMARKS // (copies * self.n_folds))
         sample = jax.tree.map(lambda array: array[:, :n_rows], folds)
-        learner = jax.device_get(mpm.learn_settings(learner, sample, n_landmarks=n_landmarks)[0])
+
+        def descend(start: Any) -> tuple[Any, np.ndarray]:
+            kernel = start.kernel
+            if isinstance(kernel, mpm.Minkowski | mpm.Gaussian | mpm.Polynomial):
+                kernel = dataclasses.replace(kernel, sigma=np.broadcast_to(kernel.sigma, n_inputs))
+            start = dataclasses.replace(start, kernel=kernel)
+            return jax.device_get(mpm.learn_settings(start, sample, n_landmarks=n_landmarks))
+
+        learner, _ = min(map(descend, starts), key=lambda result: np.nanmin(result[1]))
         weights: Any = np.array(folds.weights)
         weights[1:, :n_rows] = 0
         return learner, dataclasses.replace(folds, weights=weights)
