@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jxcsf.cli import reproduce_xcsf
+from jxcsf.cli import reproduce_mpm, reproduce_xcsf
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     reproduce = commands.add_parser("reproduce", help="Run a paper's experiments.")
     papers = reproduce.add_subparsers(required=True, metavar="PAPER")
-    for name, module in {"xcsf": reproduce_xcsf}.items():
+    for name, module in {"xcsf": reproduce_xcsf, "mpm": reproduce_mpm}.items():
         paper = papers.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(paper)
         paper.set_defaults(run=module.run)

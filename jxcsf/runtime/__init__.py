@@ -2,6 +2,7 @@
 
 from jxcsf.runtime.executor import Executor, map_runs, schedule_for
 from jxcsf.runtime.loops import Loops
-from jxcsf.runtime.training import fit, fit_many, lookup, predict
+from jxcsf.runtime.prediction import lookup, predict
+from jxcsf.runtime.training import fit, fit_many
 
 __all__ = ["Executor", "Loops", "fit", "fit_many", "lookup", "map_runs", "predict", "schedule_for"]

@@ -1,4 +1,4 @@
-"""Training and prediction, in chunks of one shape so that new data does not compile again."""
+"""Training, in chunks of one shape so that new data does not compile again."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,10 +10,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jxcsf.checks import require_number
-from jxcsf.runtime.executor import Executor, map_runs, schedule_for
+from jxcsf.runtime.executor import Executor, map_runs
 from jxcsf.runtime.loops import Loops
 from jxcsf.runtime.rows import RowSource, ShuffledPasses, in_order
-from jxcsf.xcsf import api, arguments
+from jxcsf.xcsf import arguments
 from jxcsf.xcsf.cycle import learn_each
 from jxcsf.xcsf.keys import key_from_words, seed_words
 from jxcsf.xcsf.learner import MAX_STEPS, Learner
@@ -113,29 +113,6 @@ def train(
         )
         execute.advance(count / n_steps)
     return population
-
-
-def lookup(
-    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule | None = None
-) -> api.Lookup:
-    """`xcsf.lookup` as fast as the device allows, in NumPy arrays and in bounded memory."""
-    arguments.require_rules(population)
-    rows = arguments.inputs(population, X)
-    execute = Executor(schedule or schedule_for())
-    block = 16 if len(rows) <= 128 else 1024
-    learner, results = learner.astype(population.dtype), []
-    for start in range(0, max(len(rows), 1), block):
-        # Padding repeats a row, because zeros might match nothing and be slow.
-        padded = np.resize(rows[start : start + block], (block, population.n_inputs))
-        results.append(execute(api.lookup, learner, population, padded, schedule=execute.schedule))
-    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[: len(rows)], *results)
-
-
-def predict(
-    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule | None = None
-) -> np.ndarray:
-    """`xcsf.predict` as fast as the device allows."""
-    return np.asarray(lookup(learner, population, X, schedule=schedule).prediction)
 
 
 def learn_chunk(

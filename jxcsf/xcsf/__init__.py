@@ -17,13 +17,17 @@ from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Population, Rule, Sample
 from jxcsf.xcsf.predictors.base import Predictor
 from jxcsf.xcsf.predictors.bayes import BayesLinear
+from jxcsf.xcsf.predictors.descent import MLP, Descent, Network
 from jxcsf.xcsf.predictors.nlms import NLMS
 from jxcsf.xcsf.predictors.rls import RLS
 from jxcsf.xcsf.presets import preset
+from jxcsf.xcsf.refinement import refine
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 from jxcsf.xcsf.selection import Roulette, Selection, Tournament
+from jxcsf.xcsf.soft import SoftRules, soft_predict, soften
 
 __all__ = [
+    "MLP",
     "NLMS",
     "RLS",
     "AbsoluteError",
@@ -31,11 +35,13 @@ __all__ = [
     "BayesLinear",
     "Box",
     "Condition",
+    "Descent",
     "ErrorEstimate",
     "Info",
     "Interval",
     "Learner",
     "Lookup",
+    "Network",
     "Outcome",
     "Population",
     "Predictor",
@@ -44,6 +50,7 @@ __all__ = [
     "Sample",
     "Schedule",
     "Selection",
+    "SoftRules",
     "SquaredError",
     "Tournament",
     "TrackedError",
@@ -54,5 +61,8 @@ __all__ = [
     "lookup",
     "predict",
     "preset",
+    "refine",
+    "soft_predict",
+    "soften",
     "step",
 ]

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jxcsf.checks import as_array, is_traced, require_number
 from jxcsf.pytree import pytree
+from jxcsf.sizes import padded_size
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.cycle import Info, learn_each
@@ -38,9 +39,7 @@ def capacity_for(population_size: int) -> int:
     require_number(
         "population_size", population_size, whole=True, at_least=1, at_most=MAX_POPULATION_SIZE
     )
-    needed = int(population_size) + SPARE_SLOTS
-    unit = max(128, 1 << max(needed.bit_length() - 3, 0))
-    return -(-needed // unit) * unit
+    return padded_size(int(population_size) + SPARE_SLOTS, 128)
 
 
 def init(

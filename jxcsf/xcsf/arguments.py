@@ -5,7 +5,7 @@ Arrays on the host stay there, so that checking them compiles nothing.
 
 import functools
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,17 @@ from jxcsf.xcsf.population import Population, Sample
 _example_rule = jax.jit(functools.partial(covering_rule, n_outputs=1))
 
 
+class Fitted(Protocol):
+    """Rules that were made for one shape and type of data."""
+
+    @property
+    def n_inputs(self) -> int: ...
+    @property
+    def target_shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> jnp.dtype: ...
+
+
 def describe(X: ArrayLike, y: ArrayLike) -> tuple[int, tuple[int, ...], jnp.dtype]:
     """The number of inputs, the shape of a target and the dtype in which to compute."""
     X, y = as_array(X), as_array(y)
@@ -33,7 +44,7 @@ def describe(X: ArrayLike, y: ArrayLike) -> tuple[int, tuple[int, ...], jnp.dtyp
     return X.shape[1], y.shape[1:], np.dtype(np.float64 if precise else np.float32)
 
 
-def inputs(population: Population, X: ArrayLike) -> Any:
+def inputs(population: Fitted, X: ArrayLike) -> Any:
     """Rows of inputs that suit a population."""
     X = as_array(X)
     if X.ndim != 2 or X.shape[1] != population.n_inputs:
@@ -42,7 +53,7 @@ def inputs(population: Population, X: ArrayLike) -> Any:
 
 
 def samples(
-    population: Population, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    population: Fitted, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Sample:
     """Rows of inputs, targets and weights that suit a population."""
     X, y = inputs(population, X), as_array(y)
@@ -87,7 +98,7 @@ def require_rules(population: Population) -> None:
         raise ValueError("population has no rules yet: fit it first")
 
 
-def _numbers(name: str, array: Any, population: Population) -> Any:
+def _numbers(name: str, array: Any, population: Fitted) -> Any:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     if not is_traced(array) and array.size:

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jxcsf.pytree import pytree
 from jxcsf.xcsf.cover import cover
@@ -59,4 +59,4 @@ def learn_each(
         sample = Sample(sample.x, sample.y, jnp.where(counts, sample.weight, 1))
         return rules.when(counts, lambda s: learn(key, learner, s[0], sample), (rules, skipped))
 
-    return lax.scan(visit, rules, samples)
+    return rules.for_samples(visit, rules, samples)

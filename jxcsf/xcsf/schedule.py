@@ -5,6 +5,8 @@ A schedule is a subclass: `Vmapped` here, and the CPU's loops in `jxcsf.runtime`
 """
 
 import abc
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -14,8 +16,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jxcsf.pytree import pytree
-from jxcsf.xcsf.population import Population, Rule
+from jxcsf.xcsf.population import Population, Rule, Sample
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 RuleSet = Any
@@ -87,6 +90,13 @@ class RuleTable(abc.ABC):
     @abc.abstractmethod
     def for_rows(function: Callable[[Array], T], X: Array) -> T:
         """Apply a function that reads the table to each row, and stack the results."""
+
+    @staticmethod
+    def for_samples(
+        visit: Callable[[S, Sample], tuple[S, T]], state: S, samples: Sample
+    ) -> tuple[S, T]:
+        """`lax.scan` over samples. `visit` ignores those of weight 0."""
+        return lax.scan(visit, state, samples)
 
     def settle(self, value: T) -> tuple[Self, T]:
         """Finish reading `value` before the table next changes, so that it can change in place."""
@@ -186,6 +196,24 @@ class Vmapped(RuleTable):
     def for_rows(function: Callable[[Array], T], X: Array) -> T:
         # In blocks, so that memory does not grow as rows times slots.
         return lax.map(function, X, batch_size=256)
+
+    @staticmethod
+    def for_samples(
+        visit: Callable[[S, Sample], tuple[S, T]], state: S, samples: Sample
+    ) -> tuple[S, T]:
+        # A gradient then keeps one population for each block, and recomputes the steps of one
+        # block at a time, so that its memory grows only as the square root of the steps.
+        n_samples = len(samples.x)
+        block = max(math.isqrt(n_samples) // 3, 1)
+        padding = -n_samples % block
+
+        def in_blocks(leaf: Array) -> Array:
+            padded = jnp.pad(leaf, [(0, padding)] + [(0, 0)] * (leaf.ndim - 1))
+            return padded.reshape(len(padded) // block, block, *leaf.shape[1:])
+
+        run_block = jax.checkpoint(functools.partial(lax.scan, visit), prevent_cse=False)
+        state, results = lax.scan(run_block, state, jax.tree.map(in_blocks, samples))
+        return state, jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[:n_samples], results)
 
     @property
     def _slots(self) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jxcsf.xcsf.errors.base import Outcome
 from jxcsf.xcsf.learner import Learner
@@ -21,8 +21,12 @@ def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample)
         lambda rule: (rule.copies, rule.copies * rule.accuracy), members
     )
 
+    # 1 / set_accuracy, in two stages: the plain derivative squares it, and so underflows.
+    unit = 1 / lax.stop_gradient(set_accuracy)
+    normaliser = unit / (unit * set_accuracy)
+
     def compete(rule: Rule) -> Rule:
-        share = rule.copies * rule.accuracy / set_accuracy
+        share = rule.copies * rule.accuracy * normaliser
         fitness = rule.fitness + _weighted_rate(learner, sample) * (share - rule.fitness)
         return replace(
             rule,

@@ -21,6 +21,13 @@ class Condition(Protocol):
     def matches(self, region: Any, x: Array) -> Array:
         """Whether `x` is in the region or on its edge."""
 
+    def margins(self, region: Any, x: Array) -> Array:
+        """How far inside each of the region's limits `x` is, for soft matching.
+
+        A vector, smooth in both arguments and in units of the region's radius: negative outside
+        a limit, 0 on it and positive inside.
+        """
+
     def distance(self, region: Any, x: Array) -> Array:
         """How far outside the region `x` is."""
 
@@ -35,3 +42,11 @@ class Condition(Protocol):
 
     def mutate(self, key: Array, region: Any) -> Any:
         """A random neighbour of the region."""
+
+
+@runtime_checkable
+class Reshapeable(Protocol):
+    """A condition that says how refinement moves it. Otherwise changes are added to its leaves."""
+
+    def reshape(self, region: Any, change: Any) -> Any:
+        """A valid region, for any `change` of the region's own form. Zeros change nothing."""

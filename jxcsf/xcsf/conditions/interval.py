@@ -17,6 +17,11 @@ class Box:
     lower: Array
     upper: Array
 
+    @property
+    def radius(self) -> Array:
+        """Half of each width. It is never 0, so that it can be a unit."""
+        return (self.upper - self.lower) / 2 + 1e-6
+
 
 @pytree
 class Interval:
@@ -64,6 +69,9 @@ class Interval:
     def matches(self, region: Box, x: Array) -> Array:
         return jnp.all((region.lower <= x) & (x <= region.upper))
 
+    def margins(self, region: Box, x: Array) -> Array:
+        return (x - region.lower) * (region.upper - x) * (0.5 / jnp.square(region.radius))
+
     def distance(self, region: Box, x: Array) -> Array:
         return jnp.abs(x - jnp.clip(x, region.lower, region.upper)).sum()
 
@@ -87,6 +95,12 @@ class Interval:
         reach = self.mutation_size * width if self.relative_mutation else self.mutation_size
         down, up = jnp.where(chance < self.mutation_rate, (2 * amount - 1) * reach, 0)
         return self._clip(_ordered(region.lower + down, region.upper + up))
+
+    def reshape(self, region: Box, change: Box) -> Box:
+        # To first order each bound moves by its change times the radius, but they never cross.
+        shift = region.radius * (change.lower + change.upper) / 2
+        growth = (region.upper - region.lower) / 2 * jnp.expm1((change.upper - change.lower) / 2)
+        return Box(region.lower + shift - growth, region.upper + shift + growth)
 
     def _clip(self, box: Box) -> Box:
         if self.domain is None:

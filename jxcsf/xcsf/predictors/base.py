@@ -34,6 +34,14 @@ class Predictor(Protocol):
         """Learn from a sample. `evidence` is the weight of all samples so far, with this one."""
 
 
+@runtime_checkable
+class Tiltable(Protocol):
+    """A predictor that refinement changes by adding a plane. Otherwise it changes every leaf."""
+
+    def tilt(self, model: Any, centre: Array, rise: Array, slopes: Array) -> Any:
+        """The model that predicts `rise + slopes @ (x - centre)` more."""
+
+
 def apply(matrix: Array, vector: Array) -> Array:
     """`matrix @ vector` as a sum, which fuses and never drops to a GPU's reduced precision."""
     return (matrix * vector).sum(axis=-1)

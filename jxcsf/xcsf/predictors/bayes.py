@@ -1,5 +1,7 @@
 """Linear models solved from running moments: Bayes linear analysis."""
 
+from dataclasses import replace
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -64,6 +66,10 @@ class BayesLinear:
             cov_yx=cov_yx,
             var_y=blend(model.var_y, dy * dy),
         )
+
+    def tilt(self, model: BayesModel, centre: Array, rise: Array, slopes: Array) -> BayesModel:
+        at_mean = rise + apply(slopes, model.origin + model.mean_x - centre)
+        return replace(model, mean_y=model.mean_y + at_mean, slopes=model.slopes + slopes)
 
 
 def _start(origin: Array, mean_y: Array, slopes: Array) -> BayesModel:

@@ -38,3 +38,6 @@ class NLMS:
         rate = jnp.minimum(self.correction_rate * sample.weight, 1)
         residual = sample.y - apply(model, features)
         return model + rate * jnp.outer(residual, features) / apply(features, features)
+
+    def tilt(self, model: Array, centre: Array, rise: Array, slopes: Array) -> Array:
+        return model + jnp.column_stack([rise - apply(slopes, centre), slopes])

@@ -67,3 +67,7 @@ class RLS:
         residual = sample.y - self.predict(model, sample.x)
         weights = model.weights + jnp.outer(residual / beta, direction)  # Eq. 23
         return RLSModel(model.origin, weights, root)
+
+    def tilt(self, model: RLSModel, centre: Array, rise: Array, slopes: Array) -> RLSModel:
+        plane = jnp.column_stack([rise + apply(slopes, model.origin - centre), slopes])
+        return RLSModel(model.origin, model.weights + plane, model.root)

@@ -1,0 +1,97 @@
+"""Local models of any differentiable form, trained by an optax optimiser."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree, static
+from jxcsf.xcsf.population import Sample
+from jxcsf.xcsf.predictors.base import apply, with_constant
+
+
+class Network(Protocol):
+    """A function with parameters. It must be hashable, as a frozen dataclass is."""
+
+    def init(self, key: Array, x: Array, n_outputs: int) -> Any:
+        """A pytree of parameters, in the dtype of the example input `x`."""
+
+    def apply(self, parameters: Any, x: Array) -> Array:
+        """A vector with one value for each output."""
+
+
+@pytree
+class MLP:
+    """A perceptron with one layer of tanh units. It starts as the zero function."""
+
+    n_hidden: int = static(default=8)
+    input_gain: float = static(default=4.0)
+    """Inputs are multiplied by this, so that the units bend within a rule's small region."""
+
+    def init(self, key: Array, x: Array, n_outputs: int) -> dict[str, Array]:
+        hidden = jax.random.normal(key, (self.n_hidden, 1 + len(x)), x.dtype) / len(x) ** 0.5
+        return {"hidden": hidden, "output": jnp.zeros((n_outputs, 1 + self.n_hidden), x.dtype)}
+
+    def apply(self, parameters: dict[str, Array], x: Array) -> Array:
+        units = jnp.tanh(apply(parameters["hidden"], with_constant(self.input_gain * x)))
+        return apply(parameters["output"], with_constant(units))
+
+
+def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
+    """Adam, with its square root kept from 0 so that gradients can pass through learning."""
+    return optax.adam(learning_rate, eps_root=1e-12)
+
+
+@pytree
+class DescentModel:
+    """The function `network.apply(parameters, x - origin)`, and its optimiser's state."""
+
+    origin: Array
+    parameters: Any
+    memory: Any
+
+
+@pytree
+class Descent:
+    """One optimiser step on the squared error for each sample that a rule matches.
+
+    A child takes its parent's parameters and origin, and its optimiser's state.
+    """
+
+    network: Network = static(default=MLP())
+    optimizer: Callable[[ArrayLike], optax.GradientTransformation] = static(default=adam)
+    """Makes the optimiser from the step size, as `optax.sgd` does."""
+    step_size: ArrayLike = 0.02
+
+    def check(self) -> None:
+        require_number("step_size", self.step_size, above=0)
+        if not callable(self.optimizer):
+            raise ValueError("optimizer must make an optimiser from a step size, like optax.sgd")
+        if not hasattr(self.network, "init") or not hasattr(self.network, "apply"):
+            raise ValueError(f"network must have `init` and `apply`, got {self.network!r}")
+
+    def init(self, key: Array, x: Array, n_outputs: int) -> DescentModel:
+        parameters = self.network.init(key, x, n_outputs)
+        return DescentModel(x, parameters, self.optimizer(self.step_size).init(parameters))
+
+    def inherit(self, parent: DescentModel, x: Array, evidence: Array) -> DescentModel:
+        return parent
+
+    def predict(self, model: DescentModel, x: Array) -> Array:
+        return self.network.apply(model.parameters, x - model.origin)
+
+    def update(self, model: DescentModel, sample: Sample, evidence: Array) -> DescentModel:
+        def loss(parameters: Any) -> Array:
+            prediction = self.network.apply(parameters, sample.x - model.origin)
+            return sample.weight * optax.l2_loss(prediction, sample.y).sum()
+
+        gradient = jax.grad(loss)(model.parameters)
+        steps, memory = self.optimizer(self.step_size).update(
+            gradient, model.memory, model.parameters
+        )
+        return DescentModel(model.origin, optax.apply_updates(model.parameters, steps), memory)

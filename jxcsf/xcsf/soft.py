@@ -1,0 +1,91 @@
+"""Soft matching: a population as a smooth function of its inputs, conditions and models."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree, static
+from jxcsf.xcsf import arguments
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.population import Population
+
+
+@pytree
+class SoftRules:
+    """Rules with soft edges. Every floating-point leaf can be differentiated.
+
+    They keep no error estimates: rules that are tuned together need not be accurate alone.
+    """
+
+    condition: Any
+    model: Any
+    log_fitness: Array
+    live: Array
+    temperature: Array
+    n_inputs: int = static()
+    target_shape: tuple[int, ...] = static()
+
+    @property
+    def dtype(self) -> jnp.dtype:
+        return self.log_fitness.dtype
+
+    @property
+    def n_rules(self) -> Array:
+        return self.live.sum(axis=-1, dtype=jnp.int32)
+
+
+def soften(population: Population, temperature: ArrayLike = 0.3) -> SoftRules:
+    """A population's rules, each edge blurred over about `temperature` of the rule's radius."""
+    require_number("temperature", temperature, above=0)
+    arguments.require_rules(population)
+    rules = population.rules
+    return SoftRules(
+        condition=rules.condition,
+        model=rules.model,
+        log_fitness=jnp.log(rules.fitness),
+        live=rules.live,
+        temperature=jnp.asarray(temperature, population.dtype),
+        n_inputs=population.n_inputs,
+        target_shape=population.target_shape,
+    )
+
+
+def soft_predict(learner: Learner, rules: SoftRules, X: ArrayLike) -> Array:
+    """The mean of all rules' predictions, weighted by fitness times membership.
+
+    As the temperature falls to 0 this becomes `predict` on every row that a rule matches. An
+    unmatched row then goes to the rule that is nearest in units of its own size.
+    """
+    return _soft_predict(learner, rules, arguments.inputs(rules, X))
+
+
+def responsibilities(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    """Each slot's share in the prediction for one input."""
+    return jax.nn.softmax(_log_votes(learner, rules, x))
+
+
+def predict_row(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    """The soft prediction for one input, shaped like a target."""
+    outputs = jax.vmap(learner.predictor.predict, (0, None), 1)(rules.model, x)
+    log_votes = _log_votes(learner, rules, x)
+    votes = jnp.exp(log_votes - lax.stop_gradient(log_votes.max()))
+    return ((votes * outputs).sum(axis=1) / votes.sum()).reshape(rules.target_shape)
+
+
+def _log_votes(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    margins = jax.vmap(learner.condition.margins, (0, None), 1)(rules.condition, x)
+    # The shift keeps edges closed: membership on an edge tends to 1, not to a half.
+    inside = margins / rules.temperature + jnp.log1p(1 / rules.temperature)
+    log_votes = rules.log_fitness + jax.nn.log_sigmoid(inside).sum(axis=0)
+    return jnp.where(rules.live, log_votes, -jnp.inf)
+
+
+@jax.jit
+def _soft_predict(learner: Learner, rules: SoftRules, X: Array) -> Array:
+    learner = learner.astype(rules.dtype)
+    # In blocks, so that memory does not grow as rows times rules, even for a gradient.
+    return lax.map(jax.checkpoint(lambda x: predict_row(learner, rules, x)), X, batch_size=128)
