@@ -1,4 +1,4 @@
-"""The learner that the XCSF estimators use, for inputs in the unit cube and standardised targets."""
+"""The estimators' learner, for inputs in the unit cube and standardised targets."""
 
 from typing import Any
 
@@ -16,7 +16,8 @@ def default_learner(n_rows: int, n_inputs: int, **settings: Any) -> xcsf.Learner
         "error": xcsf.SquaredError(after_update=False),
         "selection": xcsf.Tournament(),
         "accuracy_exponent": 3,
-        "evolution_interval": 70,
+        "evolution_interval": 80,
+        "maturity": min(10 + 2 * n_inputs, 100),
         "crossover_rate": 0.9,
     }
     given = {name: value for name, value in settings.items() if value is not None}
@@ -32,8 +33,8 @@ def _interval(n_inputs: int) -> xcsf.Interval:
     return xcsf.Interval(
         cover_spread=reach + leeway,
         least_spread=reach - leeway,
-        # A child has one moved bound on average.
-        mutation_rate=0.5 / n_inputs,
+        # A child has up to one moved bound on average. More only enlarges the match sets.
+        mutation_rate=min(0.5 / n_inputs, 0.12),
         mutation_size=0.6,
         relative_mutation=True,
         domain=(np.zeros(n_inputs), np.ones(n_inputs)),

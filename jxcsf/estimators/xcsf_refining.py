@@ -20,12 +20,14 @@ def hold_out(n_rows: int, rng: np.random.RandomState) -> np.ndarray:
     return rng.permutation(n_rows) < min(n_rows // LEAST_ROWS, 1024)
 
 
-def soften(population: xcsf.Population, temperature: float) -> xcsf.SoftRules:
+def soften(
+    learner: xcsf.Learner, population: xcsf.Population, temperature: float
+) -> xcsf.SoftRules:
     """A population's soft rules, without most of its free slots: each one costs as a rule does."""
     live = np.asarray(population.rules.live)
     kept = np.argsort(~live, kind="stable")[: padded_size(live.sum(), 64)]
     rules = jax.tree.map(lambda leaf: np.asarray(leaf)[kept], population.rules)
-    return xcsf.soften(replace(population, rules=rules), temperature)
+    return xcsf.soften(learner, replace(population, rules=rules), temperature)
 
 
 def refine(

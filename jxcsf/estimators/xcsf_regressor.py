@@ -119,7 +119,7 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         return self._y_scaling.undo(np.asarray(total) / len(members))
 
     def count_matches(self, X: ArrayLike) -> np.ndarray:
-        """The number of evolved rules that match each row. Where it is 0, `predict` extrapolates."""
+        """How many evolved rules match each row. Where none does, `predict` extrapolates."""
         X = self._scaled_inputs(X)
         return np.sum(
             [runtime.lookup(self.learner_, p, X).n_matching for p in self.populations_], 0
@@ -165,7 +165,7 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
 
     def _refine(self, X: np.ndarray, y: np.ndarray, held_out: np.ndarray, n_steps: int) -> Self:
         starts = self.refined_ or [
-            xcsf_refining.soften(p, self.temperature) for p in self.populations_
+            xcsf_refining.soften(self.learner_, p, self.temperature) for p in self.populations_
         ]
         self.refined_ = [
             xcsf_refining.refine(

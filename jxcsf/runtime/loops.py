@@ -15,8 +15,9 @@ from jxcsf.xcsf.schedule import RuleTable, choose, masked
 
 T = TypeVar("T")
 
-BLOCK = 32
-"""Passes over the whole population take this many slots at a time: one bit each in a word."""
+BLOCK = 128
+"""Passes over the population take this many slots at a time. Fewer would not be vectorised."""
+WORD = 32
 
 
 @pytree
@@ -73,25 +74,33 @@ class Loops(RuleTable):
         return fence((self, value))
 
     def claim(self, members: SlotList) -> tuple[Self, SlotList, Array]:
-        def free_slots(block: Array) -> Array:
-            return _pack(self._in_block(block, lambda rule: ~rule.live))
+        def first_free(block: Array) -> Array:
+            live = self._in_block(block, lambda rule: rule.live)
+            return jnp.where(live, BLOCK, jnp.arange(BLOCK, dtype=jnp.int32)).min()
 
-        block = lax.while_loop(lambda b: free_slots(b) == 0, lambda b: b + 1, jnp.int32(0))
-        slot = block * BLOCK + _lowest_bit(free_slots(block))
+        block = lax.while_loop(lambda b: first_free(b) == BLOCK, lambda b: b + 1, jnp.int32(0))
+        slot = block * BLOCK + first_free(block)
         table = replace(self, n_blocks=jnp.maximum(self.n_blocks, block + 1))
         return table, members.append(slot), slot
 
     def select(self, test: Callable[[Rule], Array]) -> SlotList:
-        def search(block: Array, found: SlotList) -> SlotList:
+        def search(block: Array, words: Array) -> Array:
+            passed = self._in_block(block, lambda rule: rule.live & test(rule))
+            return _put(words, _pack(passed.reshape(-1, WORD)), block)
+
+        def unpack(word: Array, found: SlotList) -> SlotList:
             def take_lowest(state: tuple[Array, SlotList]) -> tuple[Array, SlotList]:
                 bits, found = state
-                return bits & (bits - 1), found.append(block * BLOCK + _lowest_bit(bits))
+                return bits & (bits - 1), found.append(word * WORD + _lowest_bit(bits))
 
-            bits = _pack(self._in_block(block, lambda rule: rule.live & test(rule)))
-            return lax.while_loop(lambda state: state[0] != 0, take_lowest, (bits, found))[1]
+            state = _take(words, word), found
+            return lax.while_loop(lambda state: state[0] != 0, take_lowest, state)[1]
 
-        empty = SlotList(jnp.zeros(self.population.capacity + 2, jnp.int32), jnp.int32(0))
-        return _loop(self.n_blocks, search, empty)
+        capacity = self.population.capacity
+        words = jnp.zeros((capacity // BLOCK, BLOCK // WORD), jnp.uint32)
+        words = _loop(self.n_blocks, search, words).ravel()
+        empty = SlotList(jnp.zeros(capacity + 2, jnp.int32), jnp.int32(0))
+        return _loop(self.n_blocks * (BLOCK // WORD), unpack, empty)
 
     def count(self, members: SlotList) -> Array:
         return members.count
@@ -105,9 +114,12 @@ class Loops(RuleTable):
             return members.fold(
                 lambda slot, sum_: _add(sum_, term(self.read(slot))), self._zero(term)
             )
-        lanes = jax.tree.map(lambda zero: jnp.stack([zero] * BLOCK), self._zero(term))
-        lanes = _loop(self.n_blocks, lambda b, lanes: _add(lanes, self._in_block(b, term)), lanes)
-        return jax.tree.map(lambda leaf: leaf.sum(axis=0, dtype=leaf.dtype), lanes)
+
+        def add_block(block: Array, sum_: T) -> T:
+            terms = self._in_block(block, term)
+            return _add(sum_, jax.tree.map(lambda leaf: leaf.sum(0, dtype=leaf.dtype), terms))
+
+        return _loop(self.n_blocks, add_block, self._zero(term))
 
     def best(self, score: Callable[[Rule], Array], members: SlotList) -> tuple[Array, Array]:
         score = _if_live(score, -jnp.inf)
@@ -196,16 +208,16 @@ def _add(one: T, other: T) -> T:
 
 
 def _take(array: Array, index: Array, axis: int = 0) -> Array:
-    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
+    return lax.dynamic_index_in_dim(array, index.astype(jnp.uint32), axis, keepdims=False)
 
 
 def _put(array: Array, value: Array, index: Array, axis: int = 0) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, index, axis, allow_negative_indices=False)
+    return lax.dynamic_update_index_in_dim(array, value, index.astype(jnp.uint32), axis)
 
 
 def _pack(flags: Array) -> Array:
-    bits = jnp.uint32(1) << jnp.arange(BLOCK, dtype=jnp.uint32)
-    return jnp.where(flags, bits, 0).sum(dtype=jnp.uint32)
+    bits = jnp.uint32(1) << jnp.arange(WORD, dtype=jnp.uint32)
+    return jnp.where(flags, bits, 0).sum(axis=-1, dtype=jnp.uint32)
 
 
 def _lowest_bit(bits: Array) -> Array:

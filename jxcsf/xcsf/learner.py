@@ -55,6 +55,11 @@ class Learner:
     """nu: how steeply accuracy falls from there."""
     initial_fitness: ArrayLike = _setting(0.01, above=0, at_most=1)
     """The fitness of a covering rule."""
+    maturity: ArrayLike = _setting(0.0, at_least=0, at_most=1_000)
+    """The experience at which a rule has half of its fitness's say in predictions.
+
+    With 0 it has all of it at once, as in the paper, so a rule just made can spoil its region.
+    """
 
     evolution_interval: ArrayLike = _count(25, at_least=1)
     """theta_GA: a set evolves when its rules have waited this many steps on average."""

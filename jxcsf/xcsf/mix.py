@@ -11,7 +11,14 @@ def mix(learner: Learner, rules: RuleTable, members: RuleSet, x: Array) -> Array
     """The fitness-weighted mean of the members' predictions."""
 
     def vote(rule: Rule) -> tuple[Array, Array]:
-        return rule.fitness * learner.predictor.predict(rule.model, x), rule.fitness
+        weight = say(learner, rule)
+        return weight * learner.predictor.predict(rule.model, x), weight
 
     weighted, total_weight = rules.total(vote, members)
     return weighted / total_weight
+
+
+def say(learner: Learner, rule: Rule) -> Array:
+    """A rule's weight in predictions: its fitness, less while it is young."""
+    youth = learner.maturity / (rule.experience + 1).astype(rule.fitness.dtype)
+    return rule.fitness / (1 + youth * youth)

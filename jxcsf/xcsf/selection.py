@@ -48,12 +48,14 @@ class Tournament:
         require_number("share", self.share, above=0, at_most=1)
 
     def parents(self, key: Array, rules: RuleTable, members: RuleSet) -> tuple[Array, Array]:
+        log_absent = jnp.log1p(jnp.negative(self.share))
+
         def score(rule: Rule) -> Array:
-            luck = jax.random.uniform(jax.random.fold_in(key, rule.id), (2,), rule.fitness.dtype)
+            # A folded key is two random words already, and drawing from it would double the cost.
+            words = jax.random.key_data(jax.random.fold_in(key, rule.id))[:2]
+            luck = ((words >> 8) + 1).astype(jnp.int32).astype(rule.fitness.dtype) / 2**24
             # The round in which the rule's first copy is called, if rounds repeat until one is.
-            rounds = jnp.floor(
-                jnp.log1p(-luck) / (rule.copies * jnp.log1p(jnp.negative(self.share)))
-            )
+            rounds = jnp.floor(jnp.log(luck) / (rule.copies * log_absent))
             # Fitness is at most 1, so it only decides within a round.
             return jnp.where(rounds > 0, rule.fitness_per_copy / 2 - rounds, rule.fitness_per_copy)
 

@@ -11,6 +11,7 @@ from jxcsf.checks import require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.mix import say
 from jxcsf.xcsf.population import Population
 
 
@@ -38,7 +39,7 @@ class SoftRules:
         return self.live.sum(axis=-1, dtype=jnp.int32)
 
 
-def soften(population: Population, temperature: ArrayLike = 0.3) -> SoftRules:
+def soften(learner: Learner, population: Population, temperature: ArrayLike = 0.3) -> SoftRules:
     """A population's rules, each edge blurred over about `temperature` of the rule's radius."""
     require_number("temperature", temperature, above=0)
     arguments.require_rules(population)
@@ -46,7 +47,7 @@ def soften(population: Population, temperature: ArrayLike = 0.3) -> SoftRules:
     return SoftRules(
         condition=rules.condition,
         model=rules.model,
-        log_fitness=jnp.log(rules.fitness),
+        log_fitness=jnp.log(say(learner.astype(population.dtype), rules)),
         live=rules.live,
         temperature=jnp.asarray(temperature, population.dtype),
         n_inputs=population.n_inputs,

@@ -17,6 +17,7 @@ LEAST_ACCURACY = 1e-30
 def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample) -> RuleTable:
     """Update the members' experience, models, errors, set sizes and fitness."""
     rules = rules.update(lambda rule: learn(learner, rule, sample), members)
+    rules = rules.update(lambda rule: judge(learner, rule), members)
     set_size, set_accuracy = rules.total(
         lambda rule: (rule.copies, rule.copies * rule.accuracy), members
     )
@@ -38,7 +39,7 @@ def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample)
 
 
 def learn(learner: Learner, rule: Rule, sample: Sample) -> Rule:
-    """The part of an update that needs no other rule: the model, its error and its accuracy."""
+    """The part of an update that needs no other rule: the model and its error."""
     predictor = learner.predictor
     rule = replace(rule, experience=rule.experience + 1, evidence=rule.evidence + sample.weight)
     model = predictor.update(rule.model, sample, rule.evidence)
@@ -50,8 +51,12 @@ def learn(learner: Learner, rule: Rule, sample: Sample) -> Rule:
         rate=_rate(learner, rule, sample),
     )
     estimate = learner.error.update(rule.estimate, outcome)
-    error = learner.error.value(estimate)
-    return replace(rule, model=model, estimate=estimate, accuracy=accuracy(learner, error))
+    return replace(rule, model=model, estimate=estimate)
+
+
+def judge(learner: Learner, rule: Rule) -> Rule:
+    """Set a rule's accuracy from its error."""
+    return replace(rule, accuracy=accuracy(learner, learner.error.value(rule.estimate)))
 
 
 def accuracy(learner: Learner, error: Array) -> Array:

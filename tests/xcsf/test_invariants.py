@@ -19,7 +19,7 @@ def history(key, learner, X, y, weights, schedule):
         return population, (population, info)
 
     # No more slots than the largest population needs.
-    return jax.lax.scan(step, xcsf.init(learner, X, y, capacity=64), (X, y, weights))[1]
+    return jax.lax.scan(step, xcsf.init(learner, X, y, capacity=128), (X, y, weights))[1]
 
 
 def random_learner(rng, variant, selection):
@@ -33,7 +33,7 @@ def random_learner(rng, variant, selection):
             domain=(0.0, 1.0),
         ),
         selection=selection,
-        population_size=rng.choice([1, 2, 10, 62]),
+        population_size=rng.choice([1, 2, 10, 126]),
         target_error=10 ** rng.uniform(-6, 2),
         learning_rate=rng.choice([0.01, 0.2, 1]),
         accuracy_exponent=rng.choice([0.0, 5, 50]),

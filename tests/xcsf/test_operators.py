@@ -16,7 +16,7 @@ from jxcsf.xcsf.subsume import subsume
 
 X = np.float32([0.5])
 # Spread over three blocks of the CPU schedule, with gaps.
-SLOTS = np.array([1, 30, 33, 70, 95])
+SLOTS = np.array([1, 33, 127, 128, 300])
 
 
 @pytest.fixture(params=[xcsf.Vmapped, runtime.Loops])
@@ -25,7 +25,7 @@ def schedule(request):
 
 
 def build(bounds, time=100, **fields):
-    population = xcsf.init(xcsf.Learner(population_size=100), X[None], X)
+    population = xcsf.init(xcsf.Learner(population_size=300), X[None], X)
     slots, (lower, upper) = SLOTS[: len(bounds)], np.transpose(bounds)[..., None]
     box = population.rules.condition
     defaults = {"numerosity": 1, "experience": 50, "evidence": 50, "fitness": 0.5, "id": slots}
@@ -46,7 +46,7 @@ def for_keys(function, count):
 
 
 def assert_frequencies(slots, probabilities):
-    counts = np.bincount(np.ravel(slots), minlength=128)[SLOTS[: len(probabilities)]]
+    counts = np.bincount(np.ravel(slots), minlength=384)[SLOTS[: len(probabilities)]]
     assert counts.sum() == np.size(slots)
     expected = counts.sum() * np.divide(probabilities, np.sum(probabilities))
     assert stats.chisquare(counts, expected).pvalue > 1e-4
