@@ -4,15 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jxcsf import mpm, plots, runtime, sweep, xcsf
+    from jxcsf import files, mpm, plots, runtime, sweep, xcsf
+    from jxcsf.estimators.forecasting import Forecaster, backtest
     from jxcsf.estimators.mpm_classifier import MPMClassifier
     from jxcsf.estimators.mpm_regressor import MPMRegressor
     from jxcsf.estimators.xcsf_regressor import XCSFRegressor
+    from jxcsf.parts import check_part
 
 __all__ = [
+    "Forecaster",
     "MPMClassifier",
     "MPMRegressor",
     "XCSFRegressor",
+    "backtest",
+    "check_part",
+    "files",
     "mpm",
     "plots",
     "runtime",
@@ -20,18 +26,20 @@ __all__ = [
     "xcsf",
 ]
 
-_ESTIMATOR_MODULES = {
-    "MPMClassifier": "mpm_classifier",
-    "MPMRegressor": "mpm_regressor",
-    "XCSFRegressor": "xcsf_regressor",
+_HOMES = {
+    "Forecaster": "estimators.forecasting",
+    "MPMClassifier": "estimators.mpm_classifier",
+    "MPMRegressor": "estimators.mpm_regressor",
+    "XCSFRegressor": "estimators.xcsf_regressor",
+    "backtest": "estimators.forecasting",
+    "check_part": "parts",
 }
 
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so the core never pays for scikit-learn, pandas or matplotlib.
-    if name in _ESTIMATOR_MODULES:
-        module = importlib.import_module(f"jxcsf.estimators.{_ESTIMATOR_MODULES[name]}")
-        return getattr(module, name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jxcsf.{_HOMES[name]}"), name)
     if name in __all__:
         return importlib.import_module(f"jxcsf.{name}")
     raise AttributeError(f"module 'jxcsf' has no attribute {name!r}")

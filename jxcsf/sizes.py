@@ -1,7 +1,26 @@
 """Array sizes. Each new shape compiles, so sizes are rounded up to a few."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+T = TypeVar("T")
+
 
 def padded_size(size: int, least_step: int) -> int:
     """`size` rounded up, to one of at most eight sizes per doubling."""
     step = max(least_step, 2 ** (int(size).bit_length() - 4))
     return -(-size // step) * step
+
+
+def in_blocks(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
+    """Apply a compiled function of rows to a few at a time, and join the results."""
+    block = 16 if len(rows) <= 128 else 1024
+    results = [
+        # Padding repeats real rows, because zeros might be slow or out of range.
+        function(np.resize(rows[start : start + block], (block, *rows.shape[1:])))
+        for start in range(0, max(len(rows), 1), block)
+    ]
+    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[: len(rows)], *results)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from jxcsf import mpm
 from jxcsf.checks import require_flag, require_number
 from jxcsf.estimators import inputs
-from jxcsf.estimators.mpm_rows import in_blocks, make_folds
+from jxcsf.estimators.mpm_rows import evaluate, make_folds
 from jxcsf.estimators.scaling import Scaling
 
 MAX_FEATURES = 4096
@@ -27,8 +27,8 @@ _DESCENT_ROWS, _DESCENT_LANDMARKS = 1280, 320
 _predict = jax.jit(lambda model, x: model.predict(x))
 
 
-class ConvergenceError(RuntimeError):
-    """The solver stopped before it met the optimality condition."""
+class ConvergenceError(ValueError):
+    """The solver stopped before it met the optimality condition, given these settings and data."""
 
 
 class Tuned(NamedTuple):
@@ -72,8 +72,6 @@ class BaseMPM(BaseEstimator):
         return isinstance(self.kernel, str) and self.kernel == "linear"
 
     def _check_shared_settings(self) -> None:
-        # A fit that fails must not leave an earlier model beside new scaling.
-        self.__dict__.pop("bound_", None)
         if not callable(self.kernel):
             require_choice("kernel, unless it is a callable,", self.kernel, _KERNELS)
         require_choice("search", self.search, ("grid", "gradient"))
@@ -113,7 +111,7 @@ class BaseMPM(BaseEstimator):
         return self.input_scaling_.apply(inputs.features(self, x, reset=False))
 
     def _evaluate(self, model: Any, x: np.ndarray) -> np.ndarray:
-        values = in_blocks(_predict, model, x)
+        values = evaluate(_predict, model, x)
         if not np.isfinite(values).all():
             row = np.argmin(np.isfinite(values))
             raise ValueError(f"The model overflows at row {row}, far outside the training data.")

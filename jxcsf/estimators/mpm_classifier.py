@@ -106,6 +106,7 @@ class MPMClassifier(ClassifierMixin, BaseMPM):
         self.max_steps = max_steps
         self.random_state = random_state
 
+    @inputs.all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the settings that were left open, and fit a boundary for each pair of classes."""
         self._check_shared_settings()

@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d
 from jxcsf import mpm
 from jxcsf.estimators import inputs
 from jxcsf.estimators.mpm_base import BaseMPM, chosen_settings, require_choice
-from jxcsf.estimators.mpm_rows import in_blocks, pad_rows
+from jxcsf.estimators.mpm_rows import evaluate, pad_rows
 
 RIDGES = np.logspace(-12, 1, 27)
 """The ridges that are searched by default. One factorisation serves them all."""
@@ -96,6 +96,7 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         self.max_steps = max_steps
         self.random_state = random_state
 
+    @inputs.all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the settings that were left open, and fit on all rows."""
         self._check_shared_settings()
@@ -146,7 +147,7 @@ class MPMRegressor(RegressorMixin, BaseMPM):
         """
         x = self._scaled_inputs(X)
         if isinstance(self.model_, mpm.JointRegression):
-            return in_blocks(_count_roots, self.model_, x)
+            return evaluate(_count_roots, self.model_, x)
         return np.ones(len(x), int)
 
     def _pilot_epsilon(self, x: np.ndarray, y: np.ndarray) -> float:

@@ -7,16 +7,10 @@ import jax
 import numpy as np
 
 from jxcsf import mpm
+from jxcsf.sizes import in_blocks, padded_size
 
-_PREDICTION_BLOCKS = (16, 256, 4096)
 # A row this common belongs to the distribution, so new data will hold it too.
 _COMMON_SHARE = 0.05
-
-
-def padded_size(n_rows: int, least_step: int) -> int:
-    """`n_rows` rounded up, to one of at most eight sizes per doubling."""
-    step = max(least_step, 2 ** (int(n_rows).bit_length() - 4))
-    return -(-n_rows // step) * step
 
 
 def pad_rows(x: np.ndarray, y: np.ndarray, size: int | None = None) -> mpm.Rows:
@@ -72,13 +66,7 @@ def _groups_of_copies(rows: np.ndarray) -> np.ndarray:
     return np.unique(np.where(common, np.arange(len(rows)), first[group]), return_inverse=True)[1]
 
 
-def in_blocks(function: Callable[[Any, Any], Any], model: Any, x: np.ndarray) -> np.ndarray:
-    """`function(model, x)` in float64, on blocks of rows that come in a few sizes."""
-    size = next((size for size in _PREDICTION_BLOCKS if size >= len(x)), _PREDICTION_BLOCKS[-1])
-    results = []
+def evaluate(function: Callable[[Any, Any], Any], model: Any, x: np.ndarray) -> np.ndarray:
+    """`function(model, x)` in float64, in blocks of rows."""
     with jax.enable_x64():
-        for start in range(0, len(x), size):
-            block = x[start : start + size]
-            padded = np.pad(block, ((0, size - len(block)), (0, 0)), mode="edge")
-            results.append(np.asarray(function(model, padded))[: len(block)])
-    return np.concatenate(results)
+        return in_blocks(lambda block: function(model, block), x)

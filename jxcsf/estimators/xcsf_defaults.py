@@ -1,10 +1,16 @@
 """The estimators' learner, for inputs in the unit cube and standardised targets."""
 
+from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
-from jxcsf import xcsf
+from jxcsf import runtime, xcsf
+
+# From almost exact to wider than the targets' own spread, where one rule can serve them all.
+_TARGET_ERRORS = (0.015, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6)
+_LEAST_ROWS = 10
 
 
 def default_learner(n_rows: int, n_inputs: int, **settings: Any) -> xcsf.Learner:
@@ -22,6 +28,26 @@ def default_learner(n_rows: int, n_inputs: int, **settings: Any) -> xcsf.Learner
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return xcsf.Learner(**defaults | given)
+
+
+def choose_target_error(
+    seed: int, learner: xcsf.Learner, X: np.ndarray, y: np.ndarray, n_steps: int
+) -> xcsf.Learner:
+    """The learner with the target error that does best on a quarter of the rows.
+
+    Below the noise no rule is ever accurate, and rules shrink until they memorise a few rows.
+    """
+    if len(X) < _LEAST_ROWS:
+        return learner
+    held_out = np.random.default_rng(seed).permutation(len(X)) < min(len(X) // 4, 4096)
+    X_fit, y_fit = X[~held_out].astype(np.float32), y[~held_out]
+    empty, key = xcsf.init(learner, X_fit, y_fit), jax.random.key(seed)
+
+    def held_out_error(candidate: xcsf.Learner) -> float:
+        population = runtime.fit(key, candidate, empty, X_fit, y_fit, n_steps=min(n_steps, 50_000))
+        return np.square(runtime.predict(candidate, population, X[held_out]) - y[held_out]).mean()
+
+    return min((replace(learner, target_error=e) for e in _TARGET_ERRORS), key=held_out_error)
 
 
 def _interval(n_inputs: int) -> xcsf.Interval:

@@ -15,7 +15,7 @@ from jxcsf import runtime, xcsf
 from jxcsf.checks import require_number
 from jxcsf.estimators import inputs, xcsf_refining
 from jxcsf.estimators.scaling import Scaling
-from jxcsf.estimators.xcsf_defaults import default_learner
+from jxcsf.estimators.xcsf_defaults import choose_target_error, default_learner
 from jxcsf.xcsf.learner import MAX_STEPS
 
 MAX_POPULATIONS = 10_000
@@ -33,7 +33,8 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         n_steps: Learning steps for each population, taken in shuffled passes over the rows.
             By default 50,000, or one for each row if that is more.
         target_error: epsilon_0, the RMSE below which a rule is accurate, in the units of `y`.
-            One number, or one for each output. By default 5% of the standard deviation of `y`.
+            One number, or one for each output. By default `fit` tries several on a
+            validation part, since the right one depends on the noise.
         condition: `"interval"` for axis-parallel boxes, or any `xcsf.Condition`.
         predictor: Any `xcsf.Predictor`. By default, linear models learned by RLS.
         error: Any `xcsf.ErrorEstimate`. By default, the squared error before each update.
@@ -43,6 +44,7 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         random_state: A seed or a `numpy.random.RandomState`, or None for a new run each time.
 
     Attributes:
+        target_error_: The target error in use, in the units of `y`.
         learner_: The core's settings.
         populations_: The evolved populations.
         refined_: Each population's refined `xcsf.SoftRules`, which then predict, or None.
@@ -79,6 +81,8 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         """Evolve new populations. `y` is shaped `(n_rows,)` or `(n_rows, n_outputs)`."""
         X, y = self._start(X, y)
         n_steps = self.n_steps or max(50_000, len(X))
+        if self.target_error is None:
+            self.learner_ = choose_target_error(self._seeds[0], self.learner_, X, y, n_steps)
         if not self.refine_steps:
             return self._evolve(X, y, n_steps)
         # Rows that evolution had seen would flatter the first rounds of refinement.
@@ -89,6 +93,8 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
     @inputs.all_or_nothing
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Take one learning step for each row, in order. The first call fixes the scaling.
+
+        Without a `target_error` or an earlier `fit`, that is 5% of the first batch's spread.
 
         A refined model goes back to its evolved rules and hard edges, since evolution judges
         each rule alone and refined rules only work together. Call `refine` again afterwards.
@@ -124,6 +130,10 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         return np.sum(
             [runtime.lookup(self.learner_, p, X).n_matching for p in self.populations_], 0
         )
+
+    @property
+    def target_error_(self) -> np.ndarray:
+        return self._y_scaling.unit * np.asarray(self.learner_.target_error)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """The minimax probability machine as pure JAX functions.
 
 Equation numbers are those of Mu and Zhang, "A Novel Minimax Probability Machine", Information
-Technology Journal, 2009.
+Technology Journal.
 """
 
 from jxcsf.mpm.classification import Boundary, Classifier

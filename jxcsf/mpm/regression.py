@@ -1,4 +1,4 @@
-"""Regression with a kernel that is linear in the target, after Strohmann and Grudic (NIPS 2002).
+"""Regression with a kernel that is linear in the target, after Strohmann and Grudic.
 
 The two shifted classes of Eqs. 3 and 4 then share one covariance, and the boundary between them is
 ridge regression on the features.

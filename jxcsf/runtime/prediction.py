@@ -1,18 +1,14 @@
 """Prediction in blocks of rows, so that memory is bounded and new data does not compile."""
 
 import functools
-from collections.abc import Callable
-from typing import TypeVar
 
-import jax
 import numpy as np
 from jax.typing import ArrayLike
 
 from jxcsf import xcsf
 from jxcsf.runtime.executor import Executor, schedule_for
+from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import arguments
-
-T = TypeVar("T")
 
 
 def lookup(
@@ -43,14 +39,3 @@ def predict(
         return np.asarray(lookup(learner, rules, X, schedule=schedule).prediction)
     soft_predict = functools.partial(xcsf.soft_predict, learner, rules)
     return np.asarray(in_blocks(soft_predict, arguments.inputs(rules, X)))
-
-
-def in_blocks(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
-    """Apply a compiled function of rows to a few at a time, and join the results."""
-    block = 16 if len(rows) <= 128 else 1024
-    results = [
-        # Padding repeats real rows, because zeros might be slow or out of range.
-        function(np.resize(rows[start : start + block], (block, *rows.shape[1:])))
-        for start in range(0, max(len(rows), 1), block)
-    ]
-    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[: len(rows)], *results)

@@ -2,6 +2,7 @@
 
 from jxcsf.sweep.experiment import Experiment, Record, Runnable
 from jxcsf.sweep.grid import Grid
+from jxcsf.sweep.mpm import Holdout, Splits, Windows
 from jxcsf.sweep.runner import Results, run
 from jxcsf.sweep.tasks import Function, Table
 from jxcsf.sweep.xcsf import Approximation
@@ -11,9 +12,12 @@ __all__ = [
     "Experiment",
     "Function",
     "Grid",
+    "Holdout",
     "Record",
     "Results",
     "Runnable",
+    "Splits",
     "Table",
+    "Windows",
     "run",
 ]

@@ -40,6 +40,13 @@ def test_defaults_fit_a_smooth_function():
     assert rmse(XCSFRegressor(random_state=0).fit(X, Y).predict(X_TEST) - target(X_TEST)) < 0.01
 
 
+def test_defaults_do_not_memorise_noise():
+    noisy = X[:400, 0] + np.random.default_rng(1).normal(size=400)
+    model = XCSFRegressor(random_state=0).fit(X[:400], noisy)
+    assert rmse(model.predict(X_TEST) - X_TEST[:, 0]) < 0.4
+    assert model.target_error_ > 0.5
+
+
 def test_any_units_work():
     scale, shift = np.array([3_600, 1e-9]), np.array([1.7e9, 0])
     model = small(target_error=1e-4).fit(X * scale + shift, 1e6 + 0.01 * Y)

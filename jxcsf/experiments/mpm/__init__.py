@@ -1,4 +1,4 @@
-"""The traffic experiment of Mu and Zhang, "A Novel Minimax Probability Machine" (2009)."""
+"""The traffic experiment of Mu and Zhang, "A Novel Minimax Probability Machine"."""
 
 from jxcsf.experiments.mpm.protocol import PUBLISHED, Reproduction, load_traffic, reproduce
 from jxcsf.experiments.mpm.report import figure_1, report, write

@@ -21,7 +21,7 @@ PUBLISHED = {
     3: {1: 0.005, 2: 9.157, 3: 1.616, 4: 0.689, 5: 0.489},
     5: {1: 0.000, 2: 3.121, 3: 0.026, 4: 0.584, 5: 0.000},
 }
-"""Table 1 of Mu and Zhang (2009): MSE x 1000, by the number of lags d and the order p."""
+"""Table 1 of Mu and Zhang: MSE x 1000, by the number of lags d and the order p."""
 
 LINEAR_IN_TARGET, JOINT, NO_RIDGE = "linear in target", "joint", "no ridge"
 _MODELS: dict[str, dict[str, Any]] = {

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jxcsf.experiments import markdown
 from jxcsf.experiments.mpm.protocol import (
     EPSILON,
     JOINT,
@@ -25,7 +26,7 @@ _LAST_DIGIT = 0.001
 def report(result: Reproduction) -> str:
     """The results as Markdown."""
     parts = [
-        "# Mu and Zhang (2009), Table 1",
+        "# Mu and Zhang, Table 1",
         f"Series: {result.source}.",
         f"MSE x 1000, one step ahead, on {N_TRAIN} training and {N_TEST} test windows, scaled so "
         f"that the training part spans [0, 1]; epsilon = {EPSILON}. Sigma and the ridge come from "
@@ -79,12 +80,7 @@ def _reference_table(table: pd.DataFrame) -> str:
 
 
 def _markdown(table: pd.DataFrame) -> str:
-    cells = [["", *table.columns]]
-    cells += [[name, *(f"{value:,.3f}" for value in row)] for name, row in table.iterrows()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown.table(table.map("{:,.3f}".format).reset_index(names=""))
 
 
 def _verdicts(table: pd.DataFrame) -> list[str]:

@@ -33,6 +33,7 @@ CHOICES = f"""\
   of one of its parent's copies.
 - A rule's first updates use the rate 1 / experience for error and set size.
 - Least squares takes inputs relative to where the rule was born, which is accurate in float32.
+- The variants share their seeds, and the tests treat their runs as independent samples.
 - Our spread is always across runs. That of Tables 4 and 7 appears to be across rules.
 """
 

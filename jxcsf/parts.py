@@ -1,0 +1,158 @@
+"""Checking a user's own part against its protocol, by trying it on random data."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jxcsf import mpm, xcsf
+from jxcsf.xcsf.cover import covering_rule
+from jxcsf.xcsf.update import learn
+
+_N_TRIALS, _N_OUTPUTS = 64, 3
+_SCALAR = np.float32(0)
+
+
+class _Fault(Exception):
+    """A way in which a part breaks its protocol."""
+
+
+def check_part(part: Any, n_inputs: int = 2, *, predictor: xcsf.Predictor | None = None) -> None:
+    """Raise a ValueError that says what is wrong with a part, if anything is.
+
+    Args:
+        part: A condition, predictor, error estimate or kernel. Its methods tell which.
+        n_inputs: The length of the inputs, from the unit cube, on which it is tried.
+        predictor: What an error estimate is to work with. By default `xcsf.RLS()`.
+    """
+    trials: dict[type, Callable[[Any, np.ndarray], None]] = {
+        xcsf.Condition: _try_condition,
+        xcsf.Predictor: _try_predictor,
+        xcsf.ErrorEstimate: functools.partial(_try_error, predictor=predictor or xcsf.RLS()),
+    }
+    missing = {
+        kind: [name for name in _methods(kind) if not hasattr(part, name)] for kind in trials
+    }
+    kind = min(trials, key=lambda kind: len(missing[kind]) / len(_methods(kind)))
+    X = np.random.default_rng(0).random((_N_TRIALS, n_inputs), np.float32)
+    if isinstance(part, type):
+        raise ValueError(f"part must be an instance: pass {part.__name__}(), not the class")
+    if callable(part) and missing[kind]:
+        return _try_kernel(part, X)
+    try:
+        _expect(not missing[kind], f"it lacks {', '.join(missing[kind])}")
+        _expect(not jax.tree_util.all_leaves([part]), "its class needs @jxcsf.pytree.pytree")
+        trials[kind](part, X)
+    except _Fault as fault:
+        message = f"{type(part).__name__} does not follow {kind.__name__}: {fault}"
+        raise ValueError(message) from fault.__cause__
+
+
+def _try_condition(part: Any, X: np.ndarray) -> None:
+    part.check(X.shape[1])
+    regions = _call(part.cover, _keys(0), X)
+    others = jax.tree.map(lambda leaf: np.roll(leaf, 1, axis=0), regions)
+    _call(part.cross, _keys(1), regions, others, like=_first(regions))
+    children = _call(part.mutate, _keys(2), regions, like=_first(regions))
+    _expect(_call(part.matches, regions, X, like=np.True_).all(), "cover(key, x) must match x")
+    itself = _call(part.contains, regions, regions, like=np.True_)
+    _expect(itself.all(), "contains(region, region) must be true")
+
+    inside = _call(part.contains, regions, children, like=np.True_)
+    growth = np.subtract(*(_call(part.log_volume, r, like=_SCALAR) for r in (children, regions)))
+    _expect((growth[inside] <= 1e-5).all(), "log_volume must not rank a region below one inside it")
+    for share in np.float32([0, 0.03, 0.1, 0.3, 1]):
+        points = X + share * (np.roll(X, 1, axis=0) - X)
+        matched, by_child = (_call(part.matches, r, points) for r in (regions, children))
+        _expect((matched | ~(inside & by_child)).all(), "contains disagrees with matches")
+        distance = _call(part.distance, regions, points, like=_SCALAR)
+        _expect(((distance == 0) == matched).all(), "distance must be 0 just where x matches")
+        margins = _call(part.margins, regions, points)
+        _expect(margins.ndim == 2, "margins must return a vector")
+        _expect(((margins >= 0).all(axis=1) == matched).all(), "margins disagrees with matches")
+
+
+def _try_predictor(part: Any, X: np.ndarray) -> None:
+    part.check()
+    ones = np.ones(len(X), np.float32)
+    samples = xcsf.Sample(X, np.ones((len(X), _N_OUTPUTS), np.float32), ones)
+    models = _call(part.init, _keys(0), X, n_outputs=_N_OUTPUTS)
+    before = _call(part.predict, models, X, like=samples.y[0])
+    learned = _call(part.update, models, samples, ones, like=_first(models))
+    after = _call(part.predict, learned, X)
+    improved = np.abs(after - 1).mean() < np.abs(before - 1).mean()
+    _expect(improved, "update must move the prediction towards the target")
+    children = _call(part.inherit, learned, np.roll(X, 1, axis=0), ones, like=_first(models))
+    same = np.allclose(_call(part.predict, children, X), after, atol=1e-3)
+    _expect(same, "inherit must give a model that predicts as its parent does")
+
+
+def _try_error(part: Any, X: np.ndarray, predictor: xcsf.Predictor) -> None:
+    part.check(predictor)
+    learner = xcsf.Learner(predictor=predictor, error=part).astype(X.dtype)
+
+    def init(x: jax.Array) -> xcsf.Rule:
+        return covering_rule(_keys(0)[0], learner, x, _N_OUTPUTS)
+
+    def update(rule: xcsf.Rule, sample: xcsf.Sample) -> xcsf.Rule:
+        return learn(learner, rule, sample)
+
+    # Two rules see the same noise, the second ten times as loud.
+    loudness, ones = np.float32([[1], [10]]), np.ones(2, np.float32)
+    rules = _call(init, X[:2])
+    noise = np.random.default_rng(1).standard_normal((len(X), _N_OUTPUTS), np.float32)
+    for x, y in zip(X, noise, strict=True):
+        sample = xcsf.Sample(np.stack([x, x]), loudness * y, ones)
+        rules = _call(update, rules, sample, like=_first(rules))
+    quiet, loud = _call(part.value, rules.estimate, like=_SCALAR)
+    _expect(quiet > 0 and 5 < loud / quiet < 20, "value must be in the units of the target")
+
+
+def _try_kernel(kernel: Any, X: np.ndarray) -> None:
+    try:
+        mpm.check_kernel(kernel, X.shape[1])
+    except TypeError as error:
+        raise ValueError(str(error)) from error
+    if not np.isfinite(mpm.kernel_matrix(mpm.as_kernel(kernel), X, X)).all():
+        raise ValueError("A kernel must be finite, also for two points that are the same.")
+
+
+def _call(method: Callable, *batches: Any, like: Any = None, **static: Any) -> Any:
+    """Call a method as the library does, under `vmap`, and check what it returns."""
+    name = method.__name__
+    try:
+        result = jax.vmap(lambda *row: method(*row, *static.values()))(*batches)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).splitlines()[0] if str(error) else ''}"
+        raise _Fault(f"{name} fails on traced arrays ({cause})") from error
+    result = jax.device_get(result)
+    if like is not None:
+        found, expected = _form(_first(result)), _form(like)
+        _expect(found == expected, f"{name} must return {expected}, not {found}")
+    finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(result))
+    _expect(finite, f"{name} returns NaN or infinity")
+    return result
+
+
+def _expect(holds: Any, fault: str) -> None:
+    if not holds:
+        raise _Fault(fault)
+
+
+def _methods(protocol: type) -> list[str]:
+    return [name for name in vars(protocol) if not name.startswith("_")]
+
+
+def _keys(seed: int) -> jax.Array:
+    return jax.random.split(jax.random.key(seed), _N_TRIALS)
+
+
+def _first(batch: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[0], batch)
+
+
+def _form(tree: Any) -> str:
+    return str(jax.tree.map(lambda leaf: f"{jnp.result_type(leaf)}{list(np.shape(leaf))}", tree))

@@ -1,0 +1,61 @@
+"""Every example in the manual and every notebook runs, and the layers stay in order."""
+
+import ast
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from matplotlib import pyplot
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(examples(page)), {"__name__": "__main__"})
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_run(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+LAYERS = [
+    {"checks", "pytree", "series", "sizes"},
+    {"xcsf", "mpm"},
+    {"runtime", "parts"},
+    {"sweep"},
+    {"estimators", "files"},
+    {"experiments", "plots"},
+    {"cli"},
+]
+
+
+def test_each_layer_imports_only_from_those_below():
+    level = {name: i for i, layer in enumerate(LAYERS) for name in layer}
+    for path in (ROOT / "jxcsf").rglob("*.py"):
+        home = path.relative_to(ROOT / "jxcsf").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and home != "__init__":
+                for alias in node.names:
+                    package, module, *_ = f"{node.module}.{alias.name}".split(".")
+                    assert module != "_src", path
+                    assert package != "jxcsf" or level[module] <= level[home], (path, module)

@@ -1,0 +1,82 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jxcsf import XCSFRegressor, check_part, mpm, sweep, xcsf
+from jxcsf.experiments.functions import crossed_ridge
+from jxcsf.pytree import pytree
+from tests.own_parts import Cube, RecentMedian, Ridge
+
+OWN = {"condition": Cube(), "predictor": Ridge(), "error": RecentMedian()}
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        *OWN.values(),
+        xcsf.Interval(mutation_rate=0.5),
+        xcsf.NLMS(),
+        xcsf.RLS(inherited_evidence=3),
+        xcsf.BayesLinear(),
+        xcsf.Descent(),
+        xcsf.AbsoluteError(),
+        xcsf.SquaredError(),
+        xcsf.TrackedError(),
+        mpm.Minkowski(p=3.0),
+    ],
+    ids=lambda part: type(part).__name__,
+)
+def test_sound_parts_pass(part):
+    assert check_part(part) is None
+
+
+def broken(base, **methods):
+    for name, method in methods.items():
+        method.__name__ = name
+    return pytree(type("Broken", (base,), methods))()
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [
+        (Cube, r"pass Cube\(\)"),
+        (type("Plain", (Cube,), {})(), "needs @jxcsf.pytree.pytree"),
+        (broken(object, cover=lambda: 0, matches=lambda: 0), "Condition: it lacks check, margins"),
+        (broken(Cube, matches=lambda s, r, x: bool(x[0] > 0)), "matches fails on traced arrays"),
+        (
+            broken(Cube, matches=lambda s, r, x: x > 0),
+            r"matches must return bool\[\], not bool\[2\]",
+        ),
+        (broken(Cube, cover=lambda s, k, x: {"centre": x + 1, "radius": x[0]}), "must match x"),
+        (broken(Cube, contains=lambda s, r, o: r["radius"] >= o["radius"]), "contains disagrees"),
+        (broken(Cube, margins=lambda s, r, x: -Cube.margins(s, r, x)), "margins disagrees"),
+        (broken(Ridge, predict=lambda s, m, x: x.sum()), r"predict must return float32\[3\]"),
+        (broken(Ridge, update=lambda s, m, *_: m), "update must move the prediction"),
+        (broken(Ridge, update=lambda s, m, *_: (m[0], m[1], m[2] / 0)), "update returns NaN"),
+        (broken(RecentMedian, value=lambda s, e: e.mean() ** 2), "in the units of the target"),
+        (xcsf.BayesError(), "needs predictor=BayesLinear"),
+        (lambda x, other: x * other, "one number for a pair"),
+        (lambda x, other: 1 / jnp.abs(x - other).sum(), "must be finite"),
+    ],
+)
+def test_faults_are_named(part, message):
+    with pytest.raises(ValueError, match=message):
+        check_part(part)
+
+
+def test_own_parts_run_in_a_sweep_over_their_own_settings():
+    learner = xcsf.Learner(**OWN, population_size=100, target_error=0.01)
+    experiment = sweep.Approximation(learner, sweep.Function(lambda x: x[0] - x[1], 2), 500, 1)
+    errors = sweep.run(experiment, {"penalty": [1e-4, 100.0]}, 2, progress=False).summary().rmse
+    assert errors["mean"][1e-4] < 0.1 < errors["mean"][100.0]
+
+
+@pytest.mark.parametrize("parts", [OWN, {"predictor": xcsf.Descent()}], ids=["own", "mlp"])
+def test_other_parts_fit_and_refine_in_the_estimator(parts):
+    X = np.random.default_rng(0).random((3_000, 2))
+    y = np.asarray(jnp.vectorize(crossed_ridge, signature="(n)->()")(X))
+    model = XCSFRegressor(population_size=120, n_steps=10_000, random_state=0, **parts)
+    evolved = model.fit(X[:2_000], y[:2_000]).score(X[2_000:], y[2_000:])
+    refined = model.refine(X[:2_000], y[:2_000], n_steps=500).score(X[2_000:], y[2_000:])
+    assert 0.7 < evolved < refined
+    assert refined > 0.98
