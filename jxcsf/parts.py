@@ -64,7 +64,7 @@ def _try_condition(part: Any, X: np.ndarray) -> None:
     inside = _call(part.contains, regions, children, like=np.True_)
     growth = np.subtract(*(_call(part.log_volume, r, like=_SCALAR) for r in (children, regions)))
     _expect((growth[inside] <= 1e-5).all(), "log_volume must not rank a region below one inside it")
-    for share in np.float32([0, 0.03, 0.1, 0.3, 1]):
+    for share in (0, 0.03, 0.1, 0.3, 1):
         points = X + share * (np.roll(X, 1, axis=0) - X)
         matched, by_child = (_call(part.matches, r, points) for r in (regions, children))
         _expect((matched | ~(inside & by_child)).all(), "contains disagrees with matches")
@@ -77,8 +77,8 @@ def _try_condition(part: Any, X: np.ndarray) -> None:
 
 def _try_predictor(part: Any, X: np.ndarray) -> None:
     part.check()
-    ones = np.ones(len(X), np.float32)
-    samples = xcsf.Sample(X, np.ones((len(X), _N_OUTPUTS), np.float32), ones)
+    ones = jnp.ones(len(X), X.dtype)
+    samples = xcsf.Sample(jnp.asarray(X), jnp.ones((len(X), _N_OUTPUTS), X.dtype), ones)
     models = _call(part.init, _keys(0), X, n_outputs=_N_OUTPUTS)
     before = _call(part.predict, models, X, like=samples.y[0])
     learned = _call(part.update, models, samples, ones, like=_first(models))
@@ -101,11 +101,11 @@ def _try_error(part: Any, X: np.ndarray, predictor: xcsf.Predictor) -> None:
         return learn(learner, rule, sample)
 
     # Two rules see the same noise, the second ten times as loud.
-    loudness, ones = np.float32([[1], [10]]), np.ones(2, np.float32)
+    loudness, ones = jnp.array([[1], [10]], X.dtype), jnp.ones(2, X.dtype)
     rules = _call(init, X[:2])
     noise = np.random.default_rng(1).standard_normal((len(X), _N_OUTPUTS), np.float32)
     for x, y in zip(X, noise, strict=True):
-        sample = xcsf.Sample(np.stack([x, x]), loudness * y, ones)
+        sample = xcsf.Sample(jnp.stack([x, x]), loudness * y, ones)
         rules = _call(update, rules, sample, like=_first(rules))
     quiet, loud = _call(part.value, rules.estimate, like=_SCALAR)
     _expect(quiet > 0 and 5 < loud / quiet < 20, "value must be in the units of the target")

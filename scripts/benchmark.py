@@ -77,8 +77,8 @@ WORKLOADS = {
         2, 4_000, 60_000, 0.01, LARGE_PEER,
     ),
     "wide-2": Workload(
-        lambda x: np.exp(x[0] * x[1]) + abs(x[2] - 0.4) + np.cos(3 * x[3]) - x[5],
-        10, 1_500, 40_000, 0.03, WIDE_PEER,
+        lambda x: np.sqrt(x[0] + x[1] * x[2] + 0.1) + np.tanh(4 * x[3] - 2) / 2 - x[6] ** 2,
+        9, 2_500, 40_000, 0.015, WIDE_PEER,
     ),
 }  # fmt: skip
 

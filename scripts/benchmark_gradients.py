@@ -12,6 +12,7 @@ import numpy as np
 
 from jxcsf import XCSFRegressor, runtime, xcsf
 from jxcsf.experiments.functions import crossed_ridge, sine_in_sine
+from jxcsf.runtime.xla import NO_LIBRARY_FUSIONS
 
 KEY = jax.random.key(0)
 
@@ -22,9 +23,12 @@ def sample(function: Callable, n_rows: int, seed: int) -> tuple[np.ndarray, np.n
 
 
 def compare(name: str, loss: Callable, *arguments: Any, repeats: int) -> None:
-    """Print the seconds of a loss and of its gradient in every argument, both under `Vmapped`."""
+    """Print the seconds of a loss and of its gradient in every argument, as under `runtime.jit`."""
     gradient = jax.value_and_grad(loss, range(len(arguments)))
-    compiled = [jax.jit(function).lower(*arguments).compile() for function in (loss, gradient)]
+    compiled = [
+        jax.jit(function, compiler_options=NO_LIBRARY_FUSIONS).lower(*arguments).compile()
+        for function in (loss, gradient)
+    ]
     forward, backward = (
         min(
             timeit.repeat(
@@ -62,7 +66,7 @@ def gradients() -> None:
         "20,000 soft predictions, N = 2,000", soft_loss, rules.condition, rules.model, X, repeats=3
     )
 
-    for size, n_steps in [(400, 5_000), (2_000, 5_000), (400, 100_000)]:
+    for size, n_steps in [(400, 2_000), (2_000, 2_000), (100, 100_000)]:
         X, y = sample(crossed_ridge, n_steps, 0)
 
         def run_loss(rate: float, rls: xcsf.RLS, X: jax.Array, y: Any = y, size: int = size) -> Any:
@@ -79,7 +83,7 @@ def refinement() -> None:
         "| Function | Seed | Evolved RMSE | Refined RMSE | Seconds to refine |\n" + "|---" * 5 + "|"
     )
     for function in (crossed_ridge, sine_in_sine):
-        for seed in range(3):
+        for seed in range(2):
             train, (X, y) = sample(function, 8_000, seed), sample(function, 10_000, 100 + seed)
             model = XCSFRegressor(population_size=1_000, n_steps=200_000, random_state=seed)
             model.fit(*train)

@@ -48,7 +48,10 @@ def broken(base, **methods):
             r"matches must return bool\[\], not bool\[2\]",
         ),
         (broken(Cube, cover=lambda s, k, x: {"centre": x + 1, "radius": x[0]}), "must match x"),
-        (broken(Cube, contains=lambda s, r, o: r["radius"] >= o["radius"]), "contains disagrees"),
+        (
+            broken(Cube, contains=lambda s, r, o: r["radius"] > 0),
+            "log_volume must not|contains disagrees",
+        ),
         (broken(Cube, margins=lambda s, r, x: -Cube.margins(s, r, x)), "margins disagrees"),
         (broken(Ridge, predict=lambda s, m, x: x.sum()), r"predict must return float32\[3\]"),
         (broken(Ridge, update=lambda s, m, *_: m), "update must move the prediction"),

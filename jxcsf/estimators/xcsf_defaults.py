@@ -15,14 +15,16 @@ _LEAST_ROWS = 10
 
 def default_learner(n_rows: int, n_inputs: int, **settings: Any) -> xcsf.Learner:
     """A learner that suits a table of this shape. Settings that are None keep their defaults."""
-    defaults = {
+    defaults: dict[str, Any] = {
         "condition": _interval(n_inputs),
         # Few rows for each input leave a local model open, so they get a firmer prior.
         "predictor": xcsf.RLS(np.clip(2 * n_rows / n_inputs, 100, 10_000), inherited_evidence=4),
         "error": xcsf.SquaredError(after_update=False),
         "selection": xcsf.Tournament(),
+        "accuracy_drop": 0.3,
         "accuracy_exponent": 3,
-        "evolution_interval": 80,
+        # With more inputs there are more bounds to get right, so sets evolve sooner.
+        "evolution_interval": 30 + 100 // n_inputs,
         "maturity": min(10 + 2 * n_inputs, 100),
         "crossover_rate": 0.9,
     }
@@ -53,7 +55,7 @@ def choose_target_error(
 def _interval(n_inputs: int) -> xcsf.Interval:
     # The share of uniform rows that a covering box matches. No table fills many dimensions, so
     # there rules start general.
-    coverage = n_inputs / (n_inputs + 30)
+    coverage = max(n_inputs**2 / (n_inputs**2 + 700), 0.03)
     reach = 1 - (1 - coverage ** (1 / n_inputs)) ** 0.5
     leeway = min(reach, 1 - reach) / 2
     return xcsf.Interval(
@@ -61,7 +63,7 @@ def _interval(n_inputs: int) -> xcsf.Interval:
         least_spread=reach - leeway,
         # A child has up to one moved bound on average. More only enlarges the match sets.
         mutation_rate=min(0.5 / n_inputs, 0.12),
-        mutation_size=0.6,
+        mutation_size=0.8,
         relative_mutation=True,
         domain=(np.zeros(n_inputs), np.ones(n_inputs)),
     )

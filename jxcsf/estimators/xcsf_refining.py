@@ -1,13 +1,15 @@
 """Refinement and soft prediction for the estimators, on arrays of a few sizes."""
 
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
-from jxcsf import xcsf
+from jxcsf import runtime, xcsf
 from jxcsf.sizes import padded_size
+from jxcsf.xcsf import arguments
 
 LEAST_ROWS = 8
 """One row in this many is held out, and refinement needs at least one."""
@@ -40,10 +42,26 @@ def refine(
 ) -> xcsf.SoftRules:
     """The rules after their best round, as judged by the held-out rows."""
 
+    arguments.samples(rules, *table)  # Inside `jit` the values could not be checked.
+
     def padded(rows: np.ndarray) -> tuple[np.ndarray, ...]:
         indices = np.resize(rows, padded_size(len(rows), 256))
         return *(column[indices] for column in table), np.arange(len(indices)) < len(rows)
 
     training, judging = padded(np.flatnonzero(~held_out)), padded(np.flatnonzero(held_out))
-    refined, _ = xcsf.refine(key, learner, rules, *training, n_steps=n_steps, held_out=judging)
+    execute = runtime.Executor(xcsf.Vmapped)
+    refined, losses = execute(_refine, key, learner, rules, training, judging, n_steps=n_steps)
+    if not np.isfinite(losses).any():
+        raise ValueError("refinement gave NaN: check that the parts have finite gradients")
     return jax.device_get(refined)
+
+
+def _refine(
+    key: Array,
+    learner: xcsf.Learner,
+    rules: xcsf.SoftRules,
+    training: Any,
+    judging: Any,
+    n_steps: int,
+) -> tuple[xcsf.SoftRules, Array]:
+    return xcsf.refine(key, learner, rules, *training, n_steps=n_steps, held_out=judging)

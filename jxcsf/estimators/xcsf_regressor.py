@@ -51,6 +51,9 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         n_rules_: The number of distinct rules, over all populations.
     """
 
+    learner_: xcsf.Learner
+    _seeds: np.ndarray
+
     def __init__(
         self,
         *,
@@ -62,7 +65,7 @@ class XCSFRegressor(RegressorMixin, BaseEstimator):
         error: xcsf.ErrorEstimate | None = None,
         n_populations: int = 1,
         refine_steps: int = 0,
-        temperature: float = 0.3,
+        temperature: float = 0.7,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.population_size = population_size

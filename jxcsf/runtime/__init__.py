@@ -4,5 +4,16 @@ from jxcsf.runtime.executor import Executor, map_runs, schedule_for
 from jxcsf.runtime.loops import Loops
 from jxcsf.runtime.prediction import lookup, predict
 from jxcsf.runtime.training import fit, fit_many
+from jxcsf.runtime.xla import jit
 
-__all__ = ["Executor", "Loops", "fit", "fit_many", "lookup", "map_runs", "predict", "schedule_for"]
+__all__ = [
+    "Executor",
+    "Loops",
+    "fit",
+    "fit_many",
+    "jit",
+    "lookup",
+    "map_runs",
+    "predict",
+    "schedule_for",
+]

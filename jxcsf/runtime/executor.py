@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jxcsf.runtime import xla
 from jxcsf.runtime.loops import Loops
-from jxcsf.runtime.xla import one_kernel
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 
 T = TypeVar("T")
@@ -96,8 +96,8 @@ def n_cores() -> int:
 def _compile(function: Callable, batched: bool, /, **static: Hashable) -> Callable:
     function = functools.partial(function, **static)
     if static.get("schedule") is Loops:
-        return one_kernel(function)
-    return jax.jit(jax.vmap(function) if batched else function)
+        return xla.one_kernel(function)
+    return xla.jit(jax.vmap(function) if batched else function)
 
 
 def _in_threads(work: Callable, runs: Sequence, schedule: Schedule, progress: Callable) -> list:

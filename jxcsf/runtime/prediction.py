@@ -37,5 +37,5 @@ def predict(
     """`xcsf.predict` or, for soft rules, `xcsf.soft_predict`, as fast as the device allows."""
     if isinstance(rules, xcsf.Population):
         return np.asarray(lookup(learner, rules, X, schedule=schedule).prediction)
-    soft_predict = functools.partial(xcsf.soft_predict, learner, rules)
+    soft_predict = functools.partial(Executor(xcsf.Vmapped), xcsf.soft_predict, learner, rules)
     return np.asarray(in_blocks(soft_predict, arguments.inputs(rules, X)))

@@ -21,10 +21,10 @@ _DISABLED_PASSES = [
     "small-while-loop-hoisting",
     "tree_reduction_rewriter",
 ]
-COMPILER_OPTIONS = {
+# Library fusions cannot be part of a kernel, and in some releases they slow short sums sixfold.
+NO_LIBRARY_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+COMPILER_OPTIONS = NO_LIBRARY_FUSIONS | {
     "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
-    # Library fusions cannot be part of a kernel.
-    "xla_cpu_experimental_ynn_fusion_type": "",
     # Proves more writes safe to do in place.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
@@ -37,19 +37,13 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
     For the small operations of a learning step, that is several times faster. The result is
     for calling from the host, not from inside a transform.
     """
-    plain, tuned = jax.jit(function), marked(function)
-    refused: set[Any] = set()
+    tuned = marked(function)
+    return _or_plain(lambda *arguments: tuned(*arguments)[0], function)
 
-    def call(*arguments: Any) -> T:
-        if not (refused and jax.tree.structure(arguments) in refused):
-            try:
-                return tuned(*arguments)[0]
-            except jax.errors.JaxRuntimeError:
-                # Any fault that is not the kernel's own will come again below.
-                refused.add(jax.tree.structure(arguments))
-        return plain(*arguments)
 
-    return call
+def jit(function: Callable[..., T]) -> Callable[..., T]:
+    """`jax.jit` with the options that suit sums over rules. It too is for the outermost call."""
+    return _or_plain(jax.jit(function, compiler_options=NO_LIBRARY_FUSIONS), function)
 
 
 def marked(function: Callable[..., Any]) -> Any:
@@ -83,3 +77,19 @@ def _marked_call(function: Callable[..., T], *arguments: Any) -> tuple[T, Any]:
     if _NEEDS_RUNTIME.search(kernel.lower(*arguments).as_text()):
         return function(*arguments), None
     return set_xla_metadata(kernel(*arguments), xla_cpu_small_call="true", inlineable="false")
+
+
+def _or_plain(tuned: Callable[..., T], function: Callable[..., T]) -> Callable[..., T]:
+    plain = jax.jit(function)
+    refused: set[Any] = set()
+
+    def call(*arguments: Any) -> T:
+        if not (refused and jax.tree.structure(arguments) in refused):
+            try:
+                return tuned(*arguments)
+            except jax.errors.JaxRuntimeError:
+                # Any fault that is not the tuning's own will come again below.
+                refused.add(jax.tree.structure(arguments))
+        return plain(*arguments)
+
+    return call

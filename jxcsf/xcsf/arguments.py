@@ -87,7 +87,8 @@ def require_parts(learner: Learner, population: Population) -> None:
         jax.ShapeDtypeStruct((population.n_inputs,), population.dtype),
     )
     rule = _example_rule.eval_shape(key, learner.astype(population.dtype), x)
-    if jax.tree.structure(rule) != jax.tree.structure(population.rules):
+    made, needed = (str(jax.tree.structure(rules)) for rules in (population.rules, rule))
+    if made != needed:
         raise ValueError("population was made for other parts than the learner's: call init again")
 
 

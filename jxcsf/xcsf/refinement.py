@@ -28,6 +28,10 @@ Loss = Callable[[Array, Array], Array]
 ROUND = 100
 """The steps between two looks at the held-out rows."""
 
+# What one unit of change is worth, beside a unit of the target for a model's rise. Regions and
+# fitness have far to go. The scale of an unknown part's leaves is unknown, so they move slowly.
+_VOTE_UNIT, _LEAF_UNIT = 2.5, 0.1
+
 
 @pytree
 class Changes:
@@ -88,7 +92,7 @@ def refine(
 def default_optimizer(n_steps: int) -> optax.GradientTransformation:
     """Adam with a warm-up and a cosine decay."""
     rate = optax.warmup_cosine_decay_schedule(0.0, 0.02, n_steps // 20, n_steps)
-    return optax.adam(rate, b2=0.99)
+    return optax.adam(rate, b1=0.95, b2=0.99)
 
 
 @functools.partial(jax.jit, static_argnums=(5, 6, 7, 8))
@@ -160,7 +164,11 @@ def _no_changes(learner: Learner, start: Start) -> Changes:
 
 def _changed(learner: Learner, start: Start, changes: Changes) -> SoftRules:
     rules, condition, predictor = start.rules, learner.condition, learner.predictor
-    reshape = condition.reshape if isinstance(condition, Reshapeable) else _add
+    if isinstance(condition, Reshapeable):
+        moves = optax.tree.scale(_VOTE_UNIT, changes.condition)
+        regions = jax.vmap(condition.reshape)(rules.condition, moves)
+    else:
+        regions = _add(rules.condition, changes.condition)
     if isinstance(predictor, Tiltable):
         rise, slopes = changes.model
         slopes = slopes / start.spread[:, None]
@@ -169,9 +177,9 @@ def _changed(learner: Learner, start: Start, changes: Changes) -> SoftRules:
         model = _add(rules.model, changes.model)
     return replace(
         rules,
-        condition=jax.vmap(reshape)(rules.condition, changes.condition),
+        condition=regions,
         model=model,
-        log_fitness=rules.log_fitness + changes.log_fitness,
+        log_fitness=rules.log_fitness + _VOTE_UNIT * changes.log_fitness,
     )
 
 
@@ -184,4 +192,6 @@ def _zeros(tree: Any) -> Any:
 
 
 def _add(tree: Any, change: Any) -> Any:
-    return jax.tree.map(lambda leaf, step: leaf if step is None else leaf + step, tree, change)
+    return jax.tree.map(
+        lambda leaf, step: leaf if step is None else leaf + _LEAF_UNIT * step, tree, change
+    )

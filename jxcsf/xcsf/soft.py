@@ -39,8 +39,8 @@ class SoftRules:
         return self.live.sum(axis=-1, dtype=jnp.int32)
 
 
-def soften(learner: Learner, population: Population, temperature: ArrayLike = 0.3) -> SoftRules:
-    """A population's rules, each edge blurred over about `temperature` of the rule's radius."""
+def soften(learner: Learner, population: Population, temperature: ArrayLike = 0.7) -> SoftRules:
+    """A population's rules, with edges that `temperature` blurs in proportion to their size."""
     require_number("temperature", temperature, above=0)
     arguments.require_rules(population)
     rules = population.rules

@@ -84,7 +84,7 @@ def run_single_rule(seed: int, n_updates: int = 2_000) -> tuple[pd.DataFrame, fl
     estimates = {v: _track(learner(v).astype(X.dtype), samples) for v in VARIANTS}
 
     grid = np.linspace(0.4, 0.6, 10_001)
-    target = np.asarray(jax.vmap(functions.f_abs)(grid[:, None]), float)
+    target = np.asarray(jax.vmap(functions.f_abs)(jnp.asarray(grid)[:, None]), np.float64)
     residuals = target - np.polynomial.Polynomial.fit(grid, target, 1)(grid)
     index = pd.RangeIndex(1, n_updates + 1, name="updates")
     return pd.DataFrame(jax.device_get(estimates), index)[VARIANTS], float(residuals.std())

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -57,7 +57,7 @@ def _fits(seed: int, target_error: float = 0.1) -> Figure:
     panels = figure.subplots(
         len(protocol.VARIANTS), len(protocol.FUNCTIONS), sharex=True, sharey="col"
     )
-    x = np.linspace(0, 1, 400)
+    x = jnp.linspace(0, 1, 400)
     for variant, row in zip(protocol.VARIANTS, panels, strict=True):
         learner = replace(
             protocol.learner(variant), set_subsumption=True, target_error=target_error

@@ -43,8 +43,8 @@ class MLP:
 
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
-    """Adam, with its square root kept from 0 so that gradients can pass through learning."""
-    return optax.adam(learning_rate, eps_root=1e-12)
+    """Adam that slows down on small errors. Else it jitters, and gradients through it explode."""
+    return optax.adam(learning_rate, eps_root=1e-2)
 
 
 @pytree
