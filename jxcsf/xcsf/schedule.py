@@ -188,9 +188,13 @@ class Vmapped(RuleTable):
 
     @staticmethod
     def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
-        for i in range(at_most):
-            state = choose(i < count, body(jnp.int32(i), state), state)
-        return state
+        def turn(state: T, i: Array) -> tuple[T, None]:
+            return choose(i < count, body(i, state), state), None
+
+        if at_most == 1:
+            return turn(state, jnp.int32(0))[0]
+        # Unrolled, XLA would repeat the making of a child for every slot that it might go to.
+        return lax.scan(turn, state, jnp.arange(at_most, dtype=jnp.int32))[0]
 
     @staticmethod
     def for_rows(function: Callable[[Array], T], X: Array) -> T:

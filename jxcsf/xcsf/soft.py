@@ -81,12 +81,25 @@ def _log_votes(learner: Learner, rules: SoftRules, x: Array) -> Array:
     margins = jax.vmap(learner.condition.margins, (0, None), 1)(rules.condition, x)
     # The shift keeps edges closed: membership on an edge tends to 1, not to a half.
     inside = margins / rules.temperature + jnp.log1p(1 / rules.temperature)
-    log_votes = rules.log_fitness + jax.nn.log_sigmoid(inside).sum(axis=0)
+    log_votes = rules.log_fitness + _log_sigmoid(inside).sum(axis=0)
     return jnp.where(rules.live, log_votes, -jnp.inf)
+
+
+@jax.custom_jvp
+def _log_sigmoid(z: Array) -> Array:
+    return jax.nn.log_sigmoid(z)
+
+
+# JAX's own rule needs the value as well, which costs a gradient more exponentials and logarithms.
+_log_sigmoid.defjvps(lambda tangent, _, z: tangent * jax.nn.sigmoid(-z))
 
 
 @jax.jit
 def _soft_predict(learner: Learner, rules: SoftRules, X: Array) -> Array:
     learner = learner.astype(rules.dtype)
     # In blocks, so that memory does not grow as rows times rules, even for a gradient.
-    return lax.map(jax.checkpoint(lambda x: predict_row(learner, rules, x)), X, batch_size=128)
+    block = min(max(len(X), 1), 128)
+    blocks = jnp.pad(X, [(0, -len(X) % block), (0, 0)]).reshape(-1, block, rules.n_inputs)
+    predict_block = jax.vmap(lambda x: predict_row(learner, rules, x))
+    predictions = lax.map(jax.checkpoint(predict_block, prevent_cse=False), blocks)
+    return lax.collapse(predictions, 0, 2)[: len(X)]
