@@ -17,7 +17,7 @@ def padded_size(size: int, least_step: int) -> int:
 
 def in_blocks(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
     """Apply a compiled function of rows to a few at a time, and join the results."""
-    block = 16 if len(rows) <= 128 else 1024
+    block = next((size for size in (16, 256) if size >= len(rows)), 1024)
     results = [
         # Padding repeats real rows, because zeros might be slow or out of range.
         function(np.resize(rows[start : start + block], (block, *rows.shape[1:])))

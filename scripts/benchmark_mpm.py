@@ -132,7 +132,7 @@ def main() -> None:
         }
         show("Regression, against GridSearchCV(KernelRidge)", cross_validated_regression, cases)
     if "large" in arguments.only:
-        sizes = (10_000, 100_000, 1_000_000)[:n_sizes]
+        sizes = (10_000, 100_000, 300_000)[:n_sizes]
         cases = {
             f"{task}, {n:,} rows": (task, n) for task in ("regressor", "classifier") for n in sizes
         }

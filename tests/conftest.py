@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -5,6 +6,17 @@ import matplotlib
 import pytest
 
 matplotlib.use("agg")
+
+# Each parallel worker keeps to a core, or their thread pools would fight over all of them.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+
+
+@pytest.fixture(autouse=True)
+def two_threads(monkeypatch):
+    """Runs share a process between threads, even where there is one core."""
+    monkeypatch.setattr("jxcsf.runtime.executor.n_cores", lambda: 2)
 
 
 @pytest.fixture

@@ -78,7 +78,10 @@ class Loops(RuleTable):
             live = self._in_block(block, lambda rule: rule.live)
             return jnp.where(live, BLOCK, jnp.arange(BLOCK, dtype=jnp.int32)).min()
 
-        block = lax.while_loop(lambda b: first_free(b) == BLOCK, lambda b: b + 1, jnp.int32(0))
+        def is_full(block: Array) -> Array:
+            return (first_free(block) == BLOCK) & (block < self.n_blocks)
+
+        block = lax.while_loop(is_full, lambda block: block + 1, jnp.int32(0))
         slot = block * BLOCK + first_free(block)
         table = replace(self, n_blocks=jnp.maximum(self.n_blocks, block + 1))
         return table, members.append(slot), slot

@@ -86,7 +86,11 @@ def fit_many(
         return train(execute, seed, execute.share(learner), population, rows, steps, length)
 
     runs = [(np.asarray(seed_words(key)), p) for key, p in zip(keys, populations, strict=True)]
-    return map_runs(work, runs, schedule=schedule, progress=progress)
+    fitted = map_runs(work, runs, schedule=schedule, progress=progress)
+    if not all(np.isfinite(population.rules.fitness).all() for population in fitted):
+        parts = f"{type(learner.predictor).__name__} or {type(learner.error).__name__}"
+        raise ValueError(f"training diverged to NaN in {parts}: try a smaller step, or scaled data")
+    return fitted
 
 
 def train(

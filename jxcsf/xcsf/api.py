@@ -22,6 +22,9 @@ from jxcsf.xcsf.mix import mix
 from jxcsf.xcsf.population import Population, Sample
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 
+MAX_BYTES = 4e9
+"""The limit on one population, whose linear models grow as the square of the inputs."""
+
 
 @pytree
 class Lookup:
@@ -60,7 +63,14 @@ def init(
             raise ValueError("capacity is needed where population_size is traced: see capacity_for")
         capacity = capacity_for(learner.population_size)  # type: ignore[arg-type]
     arguments.require_room(learner, capacity)
-    return _empty(learner.astype(dtype), n_inputs, target_shape, dtype, capacity)
+    layout = learner.astype(dtype), n_inputs, target_shape, dtype, capacity
+    leaves = jax.tree.leaves(_empty.eval_shape(*layout))
+    if (n_bytes := sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)) > MAX_BYTES:
+        raise ValueError(
+            f"a population would take {n_bytes / 1e9:,.0f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:.0f} GB: lower population_size or the number of inputs"
+        )
+    return _empty(*layout)
 
 
 def step(

@@ -3,6 +3,7 @@ import threading
 import chex
 import jax
 import numpy as np
+import optax
 import pytest
 
 from jxcsf import runtime, xcsf
@@ -79,6 +80,12 @@ def test_other_sizes_and_settings_do_not_compile(fitted, compilations):
     learner = xcsf.Learner(population_size=450, target_error=1, ga_subsumption=False)
     runtime.fit(KEY, learner, xcsf.init(learner, X, Y), X[:123], Y[:123], n_steps=77)
     assert compilations == []
+
+
+def test_divergence_is_an_error():
+    learner = xcsf.preset("rls", predictor=xcsf.Descent(optimizer=optax.sgd, step_size=50.0))
+    with pytest.raises(ValueError, match="diverged to NaN in Descent"):
+        runtime.fit(KEY, learner, xcsf.init(learner, X, Y), X, Y)
 
 
 def test_workers_compute_in_the_callers_precision(float64):

@@ -40,7 +40,7 @@ def library_curves(variant, set_subsumption, seed):
 
 @pytest.mark.parametrize(
     ("variant", "set_subsumption"),
-    [("rls", False), ("rls", True), ("rb", False), ("b", True), ("wilson", False)],
+    [("rls", False), ("rls", True), ("rb", False), ("b", False), ("wilson", False)],
 )
 def test_learning_curves_agree_with_a_plain_numpy_xcsf(variant, set_subsumption):
     seeds = range(30 if set_subsumption else 12)

@@ -145,6 +145,8 @@ def test_other_misuse_is_named():
         jax.jit(xcsf.init)(LEARNER, X, Y)
     with pytest.raises(ValueError, match="population was made for other parts"):
         xcsf.fit(KEY, xcsf.preset("b", population_size=30), empty, X, Y)
+    with pytest.raises(ValueError, match="would take 51 GB"):
+        xcsf.init(xcsf.Learner(), np.zeros((1, 5_000)), Y[:1])
     with pytest.raises(ValueError, match="one of rls, rb, b, wilson"):
         xcsf.preset("bayes")
 
