@@ -14,7 +14,7 @@ from jxcsf.xcsf.conditions.base import Condition
 from jxcsf.xcsf.conditions.interval import Interval
 from jxcsf.xcsf.errors.base import ErrorEstimate
 from jxcsf.xcsf.errors.tracked import TrackedError
-from jxcsf.xcsf.predictors.base import Predictor
+from jxcsf.xcsf.predictors.base import Predictor, Uncertain
 from jxcsf.xcsf.predictors.rls import RLS
 from jxcsf.xcsf.selection import Roulette, Selection
 
@@ -60,6 +60,8 @@ class Learner:
 
     With 0 it has all of it at once, as in the paper, so a rule just made can spoil its region.
     """
+    mix_by_variance: bool = static(default=False)
+    """Whether a rule's say is the inverse of its predictive variance, and not its fitness."""
 
     evolution_interval: ArrayLike = _count(25, at_least=1)
     """theta_GA: a set evolves when its rules have waited this many steps on average."""
@@ -97,6 +99,11 @@ class Learner:
         self.predictor.check()
         self.error.check(self.predictor)
         self.selection.check()
+        if self.mix_by_variance and not isinstance(self.predictor, Uncertain):
+            raise ValueError(
+                "mix_by_variance needs a predictor with a leverage, such as RLS, "
+                f"not {type(self.predictor).__name__}"
+            )
 
     def astype(self, dtype: jnp.dtype) -> Self:
         """The same learner as arrays, so that a run computes in its data's precision alone."""

@@ -1,24 +1,43 @@
 """Mixing: combine the predictions of a set of rules."""
 
+import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Rule
+from jxcsf.xcsf.predictors.base import Uncertain
 from jxcsf.xcsf.schedule import RuleSet, RuleTable
 
 
 def mix(learner: Learner, rules: RuleTable, members: RuleSet, x: Array) -> Array:
-    """The fitness-weighted mean of the members' predictions."""
+    """The weighted mean of the members' predictions."""
 
     def vote(rule: Rule) -> tuple[Array, Array]:
-        weight = say(learner, rule)
+        weight = say(learner, rule, x)
         return weight * learner.predictor.predict(rule.model, x), weight
 
     weighted, total_weight = rules.total(vote, members)
     return weighted / total_weight
 
 
-def say(learner: Learner, rule: Rule) -> Array:
-    """A rule's weight in predictions: its fitness, less while it is young."""
+def say(learner: Learner, rule: Rule, x: Array) -> Array:
+    """A rule's weight in the prediction for `x`."""
+    if learner.mix_by_variance:
+        # Errors below the target are all as good, and a new rule's estimate of 0 means nothing.
+        return 1 / variance(learner, rule, x, least_error=learner.target_error)
+    return standing(learner, rule)
+
+
+def variance(learner: Learner, rule: Rule, x: Array, least_error: ArrayLike = 0.0) -> Array:
+    """The expected squared error of a rule's prediction for `x`."""
+    noise = jnp.square(learner.error.value(rule.estimate)) + jnp.square(least_error)
+    if isinstance(learner.predictor, Uncertain):
+        return noise * (1 + learner.predictor.leverage(rule.model, x))
+    return noise
+
+
+def standing(learner: Learner, rule: Rule) -> Array:
+    """A rule's fitness, less while it is young."""
     youth = learner.maturity / (rule.experience + 1).astype(rule.fitness.dtype)
     return rule.fitness / (1 + youth * youth)

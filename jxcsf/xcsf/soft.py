@@ -11,7 +11,7 @@ from jxcsf.checks import require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.learner import Learner
-from jxcsf.xcsf.mix import say
+from jxcsf.xcsf.mix import standing
 from jxcsf.xcsf.population import Population
 
 
@@ -47,7 +47,7 @@ def soften(learner: Learner, population: Population, temperature: ArrayLike = 0.
     return SoftRules(
         condition=rules.condition,
         model=rules.model,
-        log_fitness=jnp.log(say(learner.astype(population.dtype), rules)),
+        log_fitness=jnp.log(standing(learner.astype(population.dtype), rules)),
         live=rules.live,
         temperature=jnp.asarray(temperature, population.dtype),
         n_inputs=population.n_inputs,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jxcsf.xcsf.errors.base import Outcome
 from jxcsf.xcsf.learner import Learner
@@ -16,7 +17,8 @@ LEAST_ACCURACY = 1e-30
 
 def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample) -> RuleTable:
     """Update the members' experience, models, errors, set sizes and fitness."""
-    rules = rules.update(lambda rule: learn(learner, rule, sample), members)
+    now = rules.time
+    rules = rules.update(lambda rule: learn(learner, rule, sample, now), members)
     rules = rules.update(lambda rule: judge(learner, rule), members)
     set_size, set_accuracy = rules.total(
         lambda rule: (rule.copies, rule.copies * rule.accuracy), members
@@ -38,7 +40,7 @@ def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample)
     return rules.update(compete, members)
 
 
-def learn(learner: Learner, rule: Rule, sample: Sample) -> Rule:
+def learn(learner: Learner, rule: Rule, sample: Sample, time: ArrayLike = 0) -> Rule:
     """The part of an update that needs no other rule: the model and its error."""
     predictor = learner.predictor
     rule = replace(rule, experience=rule.experience + 1, evidence=rule.evidence + sample.weight)
@@ -49,6 +51,7 @@ def learn(learner: Learner, rule: Rule, sample: Sample) -> Rule:
         model=model,
         share=sample.weight / rule.evidence,
         rate=_rate(learner, rule, sample),
+        time=time,
     )
     estimate = learner.error.update(rule.estimate, outcome)
     return replace(rule, model=model, estimate=estimate)

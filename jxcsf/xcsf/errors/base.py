@@ -4,6 +4,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jxcsf.pytree import pytree
 from jxcsf.xcsf.predictors.base import Predictor
@@ -22,6 +23,8 @@ class Outcome:
     """The sample's share of the rule's evidence: 1 / t where samples weigh the same."""
     rate: Array
     """The Widrow-Hoff rate: beta, or `share` while that is larger."""
+    time: ArrayLike = 0
+    """The number of the run's step."""
 
 
 @runtime_checkable

@@ -42,6 +42,14 @@ class Tiltable(Protocol):
         """The model that predicts `rise + slopes @ (x - centre)` more."""
 
 
+@runtime_checkable
+class Uncertain(Protocol):
+    """A predictor that knows how well its samples have determined a model."""
+
+    def leverage(self, model: Any, x: Array) -> Array:
+        """The variance of the prediction at `x`, as a share of the variance of the noise."""
+
+
 def apply(matrix: Array, vector: Array) -> Array:
     """`matrix @ vector` as a sum, which fuses and never drops to a GPU's reduced precision."""
     return (matrix * vector).sum(axis=-1)

@@ -1,5 +1,8 @@
 """Linear models learned by recursive least squares."""
 
+from dataclasses import replace
+from typing import ClassVar
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -16,12 +19,21 @@ class RLSModel:
 
     origin: Array
     weights: Array
-    """Shaped `(n_outputs, 1 + n_inputs)`."""
+    """Shaped `(n_outputs, n_features)`."""
     root: Array
     """A square root of the paper's V: `V = root.T @ root`."""
 
+    @staticmethod
+    def basis(offset: Array) -> Array:
+        """The features of an input at `offset` from the origin."""
+        return with_constant(offset)
+
     def features(self, x: Array) -> Array:
-        return with_constant(x - self.origin)
+        return self.basis(x - self.origin)
+
+    def recentre(self, weights: Array, origin: Array) -> Array:
+        """Rows of weights that give the same functions from another origin."""
+        return jnp.column_stack([apply(weights, self.features(origin)), weights[:, 1:]])
 
 
 @pytree
@@ -31,6 +43,8 @@ class RLS:
     Inputs are taken relative to the place of the rule's birth, and V is kept as a square root
     (Potter's form), so rounding cannot make it indefinite.
     """
+
+    form: ClassVar[type[RLSModel]] = RLSModel
 
     prior_variance: ArrayLike = 10_000.0
     """delta: V starts as this times the identity, so less shrinks the weights more."""
@@ -45,16 +59,16 @@ class RLS:
         require_number("inherited_evidence", self.inherited_evidence, at_least=0)
 
     def init(self, key: Array, x: Array, n_outputs: int) -> RLSModel:
-        root = jnp.sqrt(self.prior_variance) * jnp.eye(1 + len(x), dtype=x.dtype)
-        return RLSModel(x, jnp.zeros((n_outputs, 1 + len(x)), x.dtype), root)
+        n_features = len(self.form.basis(x))
+        root = jnp.sqrt(self.prior_variance) * jnp.eye(n_features, dtype=x.dtype)
+        return self.form(x, jnp.zeros((n_outputs, n_features), x.dtype), root)
 
     def inherit(self, parent: RLSModel, x: Array, evidence: Array) -> RLSModel:
-        weights = jnp.column_stack([self.predict(parent, x), parent.weights[:, 1:]])
-        # The parent's root with its origin moved to x. Its columns give the diagonal of V.
-        moved = jnp.column_stack([apply(parent.root, parent.features(x)), parent.root[:, 1:]])
+        variances = jnp.square(parent.recentre(parent.root, x)).sum(axis=0)  # The diagonal of V
         share = self.inherited_evidence / jnp.maximum(evidence + self.inherited_evidence, 1)
-        precision = 1 / self.prior_variance + share / jnp.square(moved).sum(axis=0)
-        return RLSModel(x, weights, lax.rsqrt(precision) * jnp.eye(1 + len(x), dtype=x.dtype))
+        precision = 1 / self.prior_variance + share / variances
+        root = lax.rsqrt(precision) * jnp.eye(len(precision), dtype=x.dtype)
+        return self.form(x, parent.recentre(parent.weights, x), root)
 
     def predict(self, model: RLSModel, x: Array) -> Array:
         return apply(model.weights, model.features(x))
@@ -66,8 +80,13 @@ class RLS:
         root = model.root - jnp.outer(whitened / (beta + jnp.sqrt(beta)), direction)  # Eq. 22
         residual = sample.y - self.predict(model, sample.x)
         weights = model.weights + jnp.outer(residual / beta, direction)  # Eq. 23
-        return RLSModel(model.origin, weights, root)
+        return self.form(model.origin, weights, root)
+
+    def leverage(self, model: RLSModel, x: Array) -> Array:
+        whitened = apply(model.root, model.features(x))
+        return apply(whitened, whitened)
 
     def tilt(self, model: RLSModel, centre: Array, rise: Array, slopes: Array) -> RLSModel:
         plane = jnp.column_stack([rise + apply(slopes, model.origin - centre), slopes])
-        return RLSModel(model.origin, model.weights + plane, model.root)
+        curvature = jnp.zeros_like(model.weights[:, plane.shape[1] :])
+        return replace(model, weights=model.weights + jnp.hstack([plane, curvature]))
