@@ -39,7 +39,7 @@ def test_links_lead_somewhere():
 
 
 LAYERS = [
-    {"checks", "pytree", "series", "sizes"},
+    {"atomic", "checks", "pytree", "series", "sizes"},
     {"xcsf", "mpm"},
     {"runtime", "parts"},
     {"sweep"},
