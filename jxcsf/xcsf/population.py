@@ -28,7 +28,7 @@ class Rule:
     set_size: Array
     """A running mean of the micro-classifiers in the sets that the rule joined."""
     evidence: Array
-    """The total weight of the samples that updated the rule."""
+    """The total weight of the samples that updated the rule, less what its predictor forgot."""
     experience: Array
     """The number of samples that updated the rule."""
     numerosity: Array

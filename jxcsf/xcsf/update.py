@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 from jxcsf.xcsf.errors.base import Outcome
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import LEAST_FITNESS, Rule, Sample
+from jxcsf.xcsf.predictors.base import Forgetful
 from jxcsf.xcsf.schedule import RuleSet, RuleTable
 
 # Accuracy stays above 0, so a set of hopeless rules can still share out its fitness.
@@ -17,7 +18,14 @@ LEAST_ACCURACY = 1e-30
 
 def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample) -> RuleTable:
     """Update the members' experience, models, errors, set sizes and fitness."""
-    now = rules.time
+    now, predictor = rules.time, learner.predictor
+    if isinstance(predictor, Forgetful) and (faded := predictor.forgetting) is not None:
+        # A pass of its own, which a loop skips at no cost where nothing is forgotten.
+        rules = rules.when(
+            jnp.greater(faded, 0),
+            lambda rules: rules.update(lambda rule: forget(predictor, rule, faded), members),
+            rules,
+        )
     rules = rules.update(lambda rule: learn(learner, rule, sample, now), members)
     rules = rules.update(lambda rule: judge(learner, rule), members)
     set_size, set_accuracy = rules.total(
@@ -38,6 +46,12 @@ def update(learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample)
         )
 
     return rules.update(compete, members)
+
+
+def forget(predictor: Forgetful, rule: Rule, share: ArrayLike) -> Rule:
+    """Fade what a rule has seen, so that the next sample counts for more in its model and error."""
+    model = predictor.forget(rule.model, share)
+    return replace(rule, model=model, evidence=rule.evidence * (1 - share))
 
 
 def learn(learner: Learner, rule: Rule, sample: Sample, time: ArrayLike = 0) -> Rule:

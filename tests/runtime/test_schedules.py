@@ -24,7 +24,9 @@ BUSY = {
 }
 LEARNERS = {
     "rls": xcsf.preset("rls", set_subsumption=True, **BUSY),
-    "rb": xcsf.preset("rb", predictor=xcsf.RLS(100.0, 3.0), selection=xcsf.Tournament(), **BUSY),
+    "rb": xcsf.preset(
+        "rb", predictor=xcsf.RLS(100.0, 3.0, 0.05), selection=xcsf.Tournament(), **BUSY
+    ),
     "b": xcsf.preset("b", **BUSY),
     "wilson": xcsf.preset("wilson", **BUSY),
 }

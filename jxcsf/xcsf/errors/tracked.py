@@ -13,6 +13,7 @@ class TrackedError(MeanSquare):
     """The current weights' error on every sample that the rule has seen (Eq. 24).
 
     Where V starts afresh, `t * error^2 = SSE(w_t) + |w_t - w_0|^2 / prior_variance` exactly.
+    Where RLS forgets, each term of that sum and of t fades as it does for the weights.
     """
 
     def check(self, predictor: Predictor) -> None:

@@ -4,6 +4,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jxcsf.xcsf.population import Sample
 
@@ -48,6 +49,18 @@ class Uncertain(Protocol):
 
     def leverage(self, model: Any, x: Array) -> Array:
         """The variance of the prediction at `x`, as a share of the variance of the noise."""
+
+
+@runtime_checkable
+class Forgetful(Protocol):
+    """A predictor that weights recent samples more. A rule's evidence and error then do too."""
+
+    @property
+    def forgetting(self) -> ArrayLike | None:
+        """The share of its evidence that a rule drops before each update, if any."""
+
+    def forget(self, model: Any, share: ArrayLike) -> Any:
+        """A model that predicts the same, on that share less evidence."""
 
 
 def apply(matrix: Array, vector: Array) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -11,6 +12,9 @@ from jxcsf.checks import require_number
 from jxcsf.pytree import pytree
 from jxcsf.xcsf.population import Sample
 from jxcsf.xcsf.predictors.base import apply, with_constant
+
+WIND_UP_LIMIT = 4
+"""Forgetting never takes a weight's variance beyond this many times its prior variance."""
 
 
 @pytree
@@ -53,10 +57,19 @@ class RLS:
 
     With 0 it restarts V, as in the paper, and overfits until it has more samples than weights.
     """
+    forgetting: ArrayLike | None = None
+    """The share of a rule's old evidence that each update drops, so that it follows a target
+    that moves. A rule then remembers about its last `1 / forgetting` samples.
+
+    With 0 or None it never forgets, as in the paper. 0 shares a compilation with other shares and
+    costs a CPU nothing, while None also spares an accelerator the masked work.
+    """
 
     def check(self) -> None:
         require_number("prior_variance", self.prior_variance, above=0)
         require_number("inherited_evidence", self.inherited_evidence, at_least=0)
+        if self.forgetting is not None:
+            require_number("forgetting", self.forgetting, at_least=0, below=1)
 
     def init(self, key: Array, x: Array, n_outputs: int) -> RLSModel:
         n_features = len(self.form.basis(x))
@@ -74,13 +87,25 @@ class RLS:
         return apply(model.weights, model.features(x))
 
     def update(self, model: RLSModel, sample: Sample, evidence: Array) -> RLSModel:
-        whitened = apply(model.root, model.features(sample.x))
-        beta = 1 + sample.weight * apply(whitened, whitened)  # Eq. 21
-        direction = sample.weight * apply(model.root.T, whitened)
-        root = model.root - jnp.outer(whitened / (beta + jnp.sqrt(beta)), direction)  # Eq. 22
+        root, direction, beta = _observe(model.root, model.features(sample.x), sample.weight)
         residual = sample.y - self.predict(model, sample.x)
         weights = model.weights + jnp.outer(residual / beta, direction)  # Eq. 23
         return self.form(model.origin, weights, root)
+
+    def forget(self, model: RLSModel, share: ArrayLike) -> RLSModel:
+        """Divide V by the share of evidence that is kept, without letting it wind up.
+
+        In a direction that samples do not explore, V would grow until it overflowed. So the most
+        uncertain weight is "observed" at its own value, just enough to restore its prior variance.
+        Unlike a cap on all of V, that leaves the other directions free to forget.
+        """
+        variances = jnp.square(model.root).sum(axis=0)
+        largest = variances.max()
+        most_uncertain = jax.nn.one_hot(variances.argmax(), len(variances), dtype=largest.dtype)
+        lost_precision = jnp.maximum(1 / self.prior_variance - 1 / largest, 0)
+        root, *_ = _observe(model.root, most_uncertain, lost_precision)
+        kept = jnp.maximum(1 - share, largest / (WIND_UP_LIMIT * self.prior_variance))
+        return replace(model, root=root * lax.rsqrt(kept))
 
     def leverage(self, model: RLSModel, x: Array) -> Array:
         whitened = apply(model.root, model.features(x))
@@ -90,3 +115,12 @@ class RLS:
         plane = jnp.column_stack([rise + apply(slopes, model.origin - centre), slopes])
         curvature = jnp.zeros_like(model.weights[:, plane.shape[1] :])
         return replace(model, weights=model.weights + jnp.hstack([plane, curvature]))
+
+
+def _observe(root: Array, features: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """The root of V after a sample, and the gain as a direction and its divisor."""
+    whitened = apply(root, features)
+    beta = 1 + weight * apply(whitened, whitened)  # Eq. 21
+    direction = weight * apply(root.T, whitened)
+    root = root - jnp.outer(whitened / (beta + jnp.sqrt(beta)), direction)  # Eq. 22
+    return root, direction, beta
