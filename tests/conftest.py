@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,7 +6,21 @@ import jax
 import matplotlib
 import pytest
 
+from jxcsf.runtime import xla
+
 matplotlib.use("agg")
+
+# Compiling is most of the suite's time, and these halve it. Subprocesses and notebooks inherit
+# them. To test with the compiler as users have it, set XLA_FLAGS to the empty string.
+QUICK_FLAGS = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
+USUAL_OPTIONS = {"xla_backend_optimization_level": 3}
+if jax.__version_info__ < (0, 11):
+    QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false"
+    USUAL_OPTIONS["xla_cpu_use_fusion_emitters"] = True
+os.environ.setdefault("XLA_FLAGS", QUICK_FLAGS)
+
+# Tracing makes many short-lived objects, among which the collector finds next to nothing.
+gc.set_threshold(50_000)
 
 # Each parallel worker keeps to a core, or their thread pools would fight over all of them.
 if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
@@ -13,10 +28,23 @@ if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_seta
     os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 
+def pytest_collection_modifyitems(items):
+    """Workers take files in order. With the quick ones last, they finish together."""
+    last = ("tests/files/", "tests/mpm/", "tests/plots/", "tests/xcsf/test_operators.py")
+    items.sort(key=lambda item: item.nodeid.startswith(last))
+
+
 @pytest.fixture(autouse=True)
 def two_threads(monkeypatch):
     """Runs share a process between threads, even where there is one core."""
     monkeypatch.setattr("jxcsf.runtime.executor.n_cores", lambda: 2)
+
+
+@pytest.fixture
+def usual_compiler(monkeypatch):
+    """Kernels compile as they do for users, for tests of what the compiler makes."""
+    for name, value in USUAL_OPTIONS.items():
+        monkeypatch.setitem(xla.COMPILER_OPTIONS, name, value)
 
 
 @pytest.fixture

@@ -13,6 +13,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.fixture(autouse=True)
+def reduced_sizes(monkeypatch):
+    monkeypatch.setenv("JXCSF_QUICK", "1")
+
+
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 

@@ -12,6 +12,9 @@ from jxcsf.estimators.mpm_base import ConvergenceError
 
 @parametrize_with_checks([MPMClassifier()])
 def test_scikit_learn_checks(estimator, check):
+    if check.func.__name__ == "check_classifiers_train" and check.keywords:
+        # These repeat the slowest check on other arrays, which a search of one width shows too.
+        estimator = MPMClassifier(sigma_grid=[1.0])
     check(estimator)
 
 

@@ -102,7 +102,7 @@ def test_the_gpu_check_finds_what_it_looks_for(function, fault):
 
 
 @pytest.mark.parametrize("name", ["rls", "rb", "b"])
-def test_the_cpu_loop_is_one_kernel_that_never_copies_the_population(name):
+def test_the_cpu_loop_is_one_kernel_that_never_copies_the_population(usual_compiler, name):
     arguments = chunk_arguments(replace(LEARNERS[name], population_size=700), 5)
     tuned = xla.marked(lambda *arguments: learn_chunk(*arguments, schedule=runtime.Loops))
     text = tuned.lower(*arguments).compile().as_text()

@@ -1,6 +1,7 @@
-"""XCSF as the paper writes it: lists, loops and NumPy, sharing no code with the library."""
+"""XCSF as the paper writes it: lists, loops and floats, sharing no code with the library."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,14 +13,18 @@ class Classifier:
     lower: float
     upper: float
     stamp: int
-    w: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    V: np.ndarray = field(default_factory=lambda: 10_000.0 * np.eye(2))
-    moments: np.ndarray = field(default_factory=lambda: np.zeros((3, 3)))
+    w: tuple = (0.0, 0.0)
+    V: tuple = (10_000.0, 0.0, 10_000.0)
+    """The upper triangle."""
+    moments: tuple = (0.0,) * 5
     error: float = 0.0
     fitness: float = 0.01
     set_size: float = 1.0
     experience: int = 0
     numerosity: int = 1
+
+    def predict(self, x):
+        return self.w[0] + self.w[1] * x
 
     def contains(self, other):
         return self.lower <= other.lower and other.upper <= self.upper
@@ -37,14 +42,13 @@ class ReferenceXCSF:
         self.time += 1
         matching = [c for c in self.population if c.lower <= x <= c.upper]
         if not matching:
-            below, above = self.rng.uniform(0, R0, 2)
+            below, above = self.rng.uniform(0, R0, 2).tolist()
             matching = [Classifier(x - below, x + above, self.time)]
             self.population += matching
-        phi = np.array([1.0, x])
-        prediction = sum(c.fitness * (c.w @ phi) for c in matching) / sum(
+        prediction = sum(c.fitness * c.predict(x) for c in matching) / sum(
             c.fitness for c in matching
         )
-        self.update(matching, phi, payoff)
+        self.update(matching, x, payoff)
         if self.set_subsumption:
             matching = self.subsume(matching)
         waited = sum(c.numerosity * (self.time - c.stamp) for c in matching)
@@ -54,36 +58,46 @@ class ReferenceXCSF:
             self.delete()
         return prediction
 
-    def update(self, matching, phi, payoff):
+    def update(self, matching, x, payoff):
         size = sum(c.numerosity for c in matching)
         for c in matching:
             c.experience += 1
             rate = max(BETA, 1 / c.experience)
-            self.learn(c, phi, payoff, rate)
+            self.learn(c, x, payoff, rate)
             c.set_size += rate * (size - c.set_size)
         shares = [c.numerosity * self.accuracy(c) for c in matching]
+        total = sum(shares)
         for c, share in zip(matching, shares, strict=True):
-            c.fitness += BETA * (share / sum(shares) - c.fitness)
+            c.fitness += BETA * (share / total - c.fitness)
 
-    def learn(self, c, phi, payoff, rate):
-        before = payoff - c.w @ phi
+    def learn(self, c, x, payoff, rate):
+        before = payoff - c.predict(x)
         if self.variant == "wilson":
-            c.w = c.w + 0.2 * phi * before / (phi @ phi)  # Eq. 1
+            step = 0.2 * before / (1 + x * x)
+            c.w = c.w[0] + step, c.w[1] + step * x  # Eq. 1
             c.error += rate * (abs(before) - c.error)  # Eq. 2
             return
         if self.variant == "b":
-            joint = np.append(phi, payoff)
-            c.moments += (np.outer(joint, joint) - c.moments) / c.experience  # Eqs. 16-18
-            c.w = np.linalg.lstsq(c.moments[:2, :2], c.moments[2, :2])[0]  # Eq. 19
-            c.error = np.sqrt(max(c.moments[2, 2] - c.moments[2, :2] @ c.w, 0))  # Eq. 20
+            seen = x, x * x, payoff, x * payoff, payoff * payoff
+            c.moments = [m + (s - m) / c.experience for m, s in zip(c.moments, seen, strict=True)]
+            mx, mxx, my, mxy, myy = c.moments  # Eqs. 16-18
+            if c.experience == 1:  # The shortest of the weights that fit one sample.
+                c.w = my / (1 + mxx), mxy / (1 + mxx)
+            else:
+                slope = (mxy - mx * my) / max(mxx - mx * mx, 1e-15)
+                c.w = my - slope * mx, slope  # Eq. 19
+            c.error = math.sqrt(max(myy - my * c.w[0] - mxy * c.w[1], 0))  # Eq. 20
             return
-        c.V = c.V - np.outer(c.V @ phi, phi @ c.V) / (1 + phi @ c.V @ phi)  # Eq. 50
-        c.w = c.w + c.V @ phi * before  # Eq. 23
-        after = payoff - c.w @ phi
+        v00, v01, v11 = c.V
+        u0, u1 = v00 + v01 * x, v01 + v11 * x
+        g0, g1 = u0 / (1 + u0 + u1 * x), u1 / (1 + u0 + u1 * x)  # The new V times (1, x).
+        c.V = v00 - g0 * u0, v01 - g0 * u1, v11 - g1 * u1  # Eq. 50
+        c.w = c.w[0] + g0 * before, c.w[1] + g1 * before  # Eq. 23
+        after = payoff - c.predict(x)
         if self.variant == "rls":
-            c.error = np.sqrt(c.error**2 + rate * (after**2 - c.error**2) + 1e-30)  # Eq. 9
+            c.error = math.sqrt(c.error**2 + rate * (after**2 - c.error**2) + 1e-30)  # Eq. 9
         else:
-            c.error = np.sqrt(c.error**2 + (before * after - c.error**2) / c.experience + 1e-30)
+            c.error = math.sqrt(c.error**2 + (before * after - c.error**2) / c.experience + 1e-30)
 
     def accuracy(self, c):
         return 1.0 if c.error < self.target_error else ALPHA * (c.error / self.target_error) ** -NU
@@ -112,8 +126,10 @@ class ReferenceXCSF:
             fitness[:] = fitness.mean()
         bounds += (self.rng.random((2, 2)) < MU) * self.rng.uniform(-M0, M0, (2, 2))
         for i, parent in enumerate(parents):
-            child = Classifier(*sorted(bounds[i]), self.time, w=parent.w, error=parent.error)
-            child.fitness, child.set_size = fitness[i] / 10, parent.set_size
+            child = Classifier(
+                *sorted(bounds[i].tolist()), self.time, w=parent.w, error=parent.error
+            )
+            child.fitness, child.set_size = float(fitness[i]) / 10, parent.set_size
             hosts = [
                 p for p in (parent, parents[1 - i]) if self.may_subsume(p) and p.contains(child)
             ]

@@ -17,9 +17,8 @@ def stream(seed):
 def reference_curves(variant, set_subsumption, seed):
     system = ReferenceXCSF(variant, 0.1, set_subsumption, seed)
     for x, y in zip(*stream(seed), strict=True):
-        error = np.mean(
-            [abs(system.step(*sample) - sample[1]) for sample in zip(x, y, strict=True)]
-        )
+        samples = np.column_stack([x, y]).tolist()
+        error = np.mean([abs(system.step(*sample) - sample[1]) for sample in samples])
         fitness, width = np.transpose([(c.fitness, c.upper - c.lower) for c in system.population])
         yield error, len(system.population), np.average(width, weights=fitness)
 
@@ -42,7 +41,7 @@ def library_curves(variant, set_subsumption, seed):
     ("variant", "set_subsumption"),
     [("rls", False), ("rls", True), ("rb", False), ("b", False), ("wilson", False)],
 )
-def test_learning_curves_agree_with_a_plain_numpy_xcsf(variant, set_subsumption):
+def test_learning_curves_agree_with_a_plain_python_xcsf(variant, set_subsumption):
     seeds = range(30 if set_subsumption else 12)
     theirs = np.array([list(reference_curves(variant, set_subsumption, s)) for s in seeds])
     ours = np.array([list(library_curves(variant, set_subsumption, s)) for s in range(100, 200)])
