@@ -27,8 +27,12 @@ class SlotList:
     slots: Array
     count: Array
 
-    def append(self, slot: Array) -> "SlotList":
-        return SlotList(_put(self.slots, slot, self.count), self.count + 1)
+    @classmethod
+    def empty(cls, capacity: int) -> Self:
+        return cls(jnp.zeros(capacity + 2, jnp.int32), jnp.int32(0))
+
+    def append(self, slot: Array, wanted: Array | bool = True) -> "SlotList":
+        return SlotList(_put(self.slots, slot, self.count), self.count + jnp.int32(wanted))
 
     def fold(self, body: Callable[[Array, T], T], state: T) -> T:
         return _loop(self.count, lambda i, state: body(_take(self.slots, i), state), state)
@@ -86,10 +90,19 @@ class Loops(RuleTable):
         table = replace(self, n_blocks=jnp.maximum(self.n_blocks, block + 1))
         return table, members.append(slot), slot
 
-    def select(self, test: Callable[[Rule], Array]) -> SlotList:
+    def select(self, test: Callable[[Rule], Array], members: SlotList | None = None) -> SlotList:
+        def passes(rule: Rule) -> Array:
+            return rule.live & test(rule)
+
+        capacity = self.population.capacity
+        empty = SlotList.empty(capacity)
+        if members is not None:
+            return members.fold(
+                lambda slot, kept: kept.append(slot, passes(self.read(slot))), empty
+            )
+
         def search(block: Array, words: Array) -> Array:
-            passed = self._in_block(block, lambda rule: rule.live & test(rule))
-            return _put(words, _pack(passed.reshape(-1, WORD)), block)
+            return _put(words, _pack(self._in_block(block, passes).reshape(-1, WORD)), block)
 
         def unpack(word: Array, found: SlotList) -> SlotList:
             def take_lowest(state: tuple[Array, SlotList]) -> tuple[Array, SlotList]:
@@ -99,10 +112,8 @@ class Loops(RuleTable):
             state = _take(words, word), found
             return lax.while_loop(lambda state: state[0] != 0, take_lowest, state)[1]
 
-        capacity = self.population.capacity
         words = jnp.zeros((capacity // BLOCK, BLOCK // WORD), jnp.uint32)
         words = _loop(self.n_blocks, search, words).ravel()
-        empty = SlotList(jnp.zeros(capacity + 2, jnp.int32), jnp.int32(0))
         return _loop(self.n_blocks * (BLOCK // WORD), unpack, empty)
 
     def count(self, members: SlotList) -> Array:

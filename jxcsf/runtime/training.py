@@ -29,20 +29,21 @@ def fit(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    actions: ArrayLike | None = None,
     n_steps: int | None = None,
     schedule: Schedule | None = None,
 ) -> Population:
     """Train a population as fast as the device allows. Call it from the host, not under `jit`.
 
     Args:
+        actions: With several actions, the one that earned each row's target.
         n_steps: Take this many steps, in passes over the rows that are each shuffled anew. The
             order follows the population's time, so two calls equal one that is as long as both.
             By default take one step for each row in order, as `xcsf.fit` does.
         schedule: By default, the one that suits the device.
     """
-    (fitted,) = fit_many(
-        [key], learner, [population], X, y, sample_weight, n_steps=n_steps, schedule=schedule
-    )
+    options: dict[str, Any] = {"actions": actions, "n_steps": n_steps, "schedule": schedule}
+    (fitted,) = fit_many([key], learner, [population], X, y, sample_weight, **options)
     return fitted
 
 
@@ -54,6 +55,7 @@ def fit_many(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    actions: ArrayLike | None = None,
     n_steps: int | None = None,
     schedule: Schedule | None = None,
     progress: Callable[[float], Any] = lambda n_runs: None,
@@ -66,7 +68,7 @@ def fit_many(
     start = int(first.time)
     if any(population.time != start for population in populations):
         raise ValueError("populations must all have taken the same number of steps")
-    table = arguments.samples(first, X, y, sample_weight)
+    table = arguments.with_actions(first, arguments.samples(first, X, y, sample_weight), actions)
     if not table.weight.all():
         table = jax.tree.map(lambda column: column[table.weight > 0], table)
     if len(table.x) == 0:

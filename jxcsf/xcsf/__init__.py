@@ -4,7 +4,7 @@ Equation numbers refer to Loiacono, Drugowitsch, Barry and Lanzi, "Analysis and 
 the Classifier Error Estimate in XCSF". `jxcsf.xcsf.cycle.learn` shows the whole cycle.
 """
 
-from jxcsf.xcsf.api import Lookup, capacity_for, fit, init, lookup, predict, step
+from jxcsf.xcsf.api import Lookup, act, capacity_for, fit, init, lookup, predict, step
 from jxcsf.xcsf.conditions.base import Condition
 from jxcsf.xcsf.conditions.interval import Box, Interval
 from jxcsf.xcsf.cycle import Info
@@ -55,6 +55,7 @@ __all__ = [
     "Tournament",
     "TrackedError",
     "Vmapped",
+    "act",
     "capacity_for",
     "fit",
     "init",

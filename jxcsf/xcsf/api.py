@@ -12,13 +12,13 @@ from jxcsf.checks import as_array, is_traced, require_number
 from jxcsf.pytree import pytree
 from jxcsf.sizes import padded_size
 from jxcsf.xcsf import arguments
+from jxcsf.xcsf.actions import for_actions, predict_action
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.cycle import Info, learn_each
-from jxcsf.xcsf.delete import SPARE_SLOTS
+from jxcsf.xcsf.delete import spare_slots
 from jxcsf.xcsf.keys import key_from_words, seed_words
 from jxcsf.xcsf.learner import MAX_POPULATION_SIZE, Learner
-from jxcsf.xcsf.match import match, nearest
-from jxcsf.xcsf.mix import mix
+from jxcsf.xcsf.match import action_set, match
 from jxcsf.xcsf.population import Population, Sample
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 
@@ -28,7 +28,7 @@ MAX_BYTES = 4e9
 
 @pytree
 class Lookup:
-    """What a population says about each of some rows."""
+    """What a population says about each of some rows and, where there are several, actions."""
 
     prediction: Array
     n_matching: Array
@@ -37,12 +37,12 @@ class Lookup:
     """The matching rules' share of all fitness. Its mean is the fitness-weighted generality."""
 
 
-def capacity_for(population_size: int) -> int:
+def capacity_for(population_size: int, n_actions: int = 1) -> int:
     """Enough slots for a population size. Capacities come in few sizes, so that few compile."""
     require_number(
         "population_size", population_size, whole=True, at_least=1, at_most=MAX_POPULATION_SIZE
     )
-    return padded_size(int(population_size) + SPARE_SLOTS, 128)
+    return padded_size(int(population_size) + spare_slots(n_actions), 128)
 
 
 def init(
@@ -53,7 +53,7 @@ def init(
     Args:
         X: Inputs, shaped `(n_rows, n_inputs)`. The run computes in their floating-point type.
         y: Targets, shaped `(n_rows,)` or `(n_rows, n_outputs)`.
-        capacity: The number of slots, by default `capacity_for(learner.population_size)`.
+        capacity: The number of slots, by default `capacity_for` the population size.
             Where that size is traced, give the capacity for its largest value.
     """
     n_inputs, target_shape, dtype = arguments.describe(X, y)
@@ -61,7 +61,7 @@ def init(
     if capacity is None:
         if is_traced(learner.population_size):
             raise ValueError("capacity is needed where population_size is traced: see capacity_for")
-        capacity = capacity_for(learner.population_size)  # type: ignore[arg-type]
+        capacity = capacity_for(learner.population_size, learner.n_actions)  # type: ignore[arg-type]
     arguments.require_room(learner, capacity)
     layout = learner.astype(dtype), n_inputs, target_shape, dtype, capacity
     leaves = jax.tree.leaves(_empty.eval_shape(*layout))
@@ -81,16 +81,20 @@ def step(
     y: ArrayLike,
     weight: ArrayLike = 1.0,
     *,
+    action: ArrayLike | None = None,
     schedule: Schedule = Vmapped,
 ) -> tuple[Population, Info]:
-    """Learn from one sample.
+    """Learn from one sample. With several actions, `y` is the payoff of `action`.
 
     `key` is the run's key, the same at every step: it is combined with the population's time.
     """
     if jnp.shape(x) != (population.n_inputs,):
         raise ValueError(f"x must have shape ({population.n_inputs},), got {jnp.shape(x)}")
     X, y, weights = (as_array(value)[None] for value in (x, y, weight))
-    population, infos = fit(key, learner, population, X, y, weights, schedule=schedule)
+    actions = None if action is None else as_array(action)[None]
+    population, infos = fit(
+        key, learner, population, X, y, weights, actions=actions, schedule=schedule
+    )
     return population, jax.tree.map(lambda leaf: leaf[0], infos)
 
 
@@ -102,10 +106,12 @@ def fit(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    actions: ArrayLike | None = None,
     schedule: Schedule = Vmapped,
 ) -> tuple[Population, Info]:
     """Take one step for each row, in order, and return the population and each step's `Info`.
 
+    With several actions, each target is the payoff of that row's one of `actions`.
     Rows of weight 0 are skipped, so data can be padded to a shape that is already compiled.
     For many passes over a table, and for speed on a CPU, use `jxcsf.runtime.fit`.
     """
@@ -113,6 +119,7 @@ def fit(
     arguments.require_room(learner, population.capacity)
     arguments.require_parts(learner, population)
     samples = arguments.samples(population, X, y, sample_weight)
+    samples = arguments.with_actions(population, samples, actions)
     return _fit(key_from_words(seed_words(key)), learner, population, samples, schedule)
 
 
@@ -122,8 +129,18 @@ def predict(
     """The fitness-weighted prediction for each row, shaped like the targets.
 
     A row that no rule matches takes the prediction of the nearest rules; `lookup` tells which.
+    With several actions this is the prediction array, whose second axis runs over them. An action
+    that has no rule anywhere has a payoff of minus infinity.
     """
     return lookup(learner, population, X, schedule=schedule).prediction
+
+
+def act(
+    learner: Learner, population: Population, X: ArrayLike, *, schedule: Schedule = Vmapped
+) -> Array:
+    """The action with the highest predicted payoff, for each row."""
+    arguments.require_payoffs(population)
+    return predict(learner, population, X, schedule=schedule).argmax(axis=1)
 
 
 def lookup(
@@ -145,7 +162,7 @@ def _empty(
     rules = jax.tree.map(
         lambda leaf: jnp.broadcast_to(leaf, (capacity, *leaf.shape)), replace(rule, numerosity=zero)
     )
-    return Population(rules, time=zero, n_born=zero, n_inputs=n_inputs, target_shape=target_shape)
+    return Population(rules, zero, zero, n_inputs, target_shape, learner.n_actions)
 
 
 @functools.partial(jax.jit, static_argnames="schedule")
@@ -164,11 +181,15 @@ def _lookup(learner: Learner, population: Population, X: Array, schedule: Schedu
     total_fitness = rules.total(lambda rule: rule.fitness)
 
     def look_up(x: Array) -> Lookup:
-        members = match(learner, rules, x)
-        n_matching = rules.count(members)
-        generality = rules.total(lambda rule: rule.fitness, members) / total_fitness
-        members = rules.when(n_matching == 0, lambda _: nearest(learner, rules, x), members)
-        prediction = mix(learner, rules, members, x).reshape(population.target_shape)
-        return Lookup(prediction, n_matching, generality)
+        matching = match(learner, rules, x)
+
+        def look_up_action(action: Array | None) -> Lookup:
+            members = action_set(rules, matching, action)
+            generality = rules.total(lambda rule: rule.fitness, members) / total_fitness
+            prediction = predict_action(learner, rules, members, x, action)
+            shaped = prediction.reshape(population.target_shape)
+            return Lookup(shaped, rules.count(members), generality)
+
+        return for_actions(rules, look_up_action)
 
     return rules.for_rows(look_up, X)

@@ -5,6 +5,7 @@ Arrays on the host stay there, so that checking them compiles nothing.
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any, Protocol
 
 import jax
@@ -14,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jxcsf.checks import as_array, is_traced, require_finite, require_number
 from jxcsf.xcsf.cover import covering_rule
-from jxcsf.xcsf.delete import SPARE_SLOTS
+from jxcsf.xcsf.delete import spare_slots
 from jxcsf.xcsf.keys import key_from_words
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Population, Sample
@@ -70,13 +71,33 @@ def samples(
     return Sample(X, targets, weights)
 
 
+def with_actions(population: Population, samples: Sample, actions: ArrayLike | None) -> Sample:
+    """Rows with the action that earned each target, which only several actions need."""
+    n_actions, n_rows = population.n_actions, len(samples.x)
+    if actions is None:
+        if n_actions > 1:
+            raise ValueError(
+                f"n_actions is {n_actions}, so give the action that earned each target"
+            )
+        return samples
+    taken = as_array(actions)
+    if taken.shape != (n_rows,):
+        raise ValueError(f"actions must have shape ({n_rows},), got {taken.shape}")
+    if taken.dtype.kind not in "iu":
+        raise ValueError(f"actions must hold whole numbers, not {taken.dtype}")
+    if not is_traced(taken) and (wrong := taken[(taken < 0) | (taken >= n_actions)]).size:
+        raise ValueError(f"actions must run from 0 to {n_actions - 1}, but one is {wrong[0]}")
+    return samples if n_actions == 1 else replace(samples, action=taken.astype(np.int32))
+
+
 def require_room(learner: Learner, capacity: int) -> None:
     """Refuse a capacity in which the population could run out of slots."""
-    require_number("capacity", capacity, whole=True, above=SPARE_SLOTS)
+    spare = spare_slots(learner.n_actions)
+    require_number("capacity", capacity, whole=True, above=spare)
     size: Any = learner.population_size
-    if not is_traced(size) and capacity < size + SPARE_SLOTS:
+    if not is_traced(size) and capacity < size + spare:
         raise ValueError(
-            f"population_size={size} needs a capacity of {size + SPARE_SLOTS}, not {capacity}"
+            f"population_size={size} needs a capacity of {size + spare}, not {capacity}"
         )
 
 
@@ -88,7 +109,7 @@ def require_parts(learner: Learner, population: Population) -> None:
     )
     rule = _example_rule.eval_shape(key, learner.astype(population.dtype), x)
     made, needed = (str(jax.tree.structure(rules)) for rules in (population.rules, rule))
-    if made != needed:
+    if made != needed or population.n_actions != learner.n_actions:
         raise ValueError("population was made for other parts than the learner's: call init again")
 
 
@@ -97,6 +118,16 @@ def require_rules(population: Population) -> None:
     numerosity = population.rules.numerosity
     if not is_traced(numerosity) and not np.asarray(numerosity).any():
         raise ValueError("population has no rules yet: fit it first")
+
+
+def require_payoffs(population: Population) -> None:
+    """Refuse a population whose predictions cannot rank actions."""
+    if population.n_actions == 1:
+        raise ValueError("population has one action, so there is no choice: set Learner.n_actions")
+    if population.target_shape:
+        raise ValueError(
+            f"a payoff is one number, but targets have shape {population.target_shape}"
+        )
 
 
 def _numbers(name: str, array: Any, population: Fitted) -> Any:

@@ -1,27 +1,41 @@
-"""Covering: make a rule for an input that has none."""
+"""Covering: make a rule for each action that has none at an input."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.match import advocates
 from jxcsf.xcsf.population import Rule, Sample, newborn
 from jxcsf.xcsf.schedule import RuleSet, RuleTable
 
 
 def cover(
-    key: Array, learner: Learner, rules: RuleTable, members: RuleSet, sample: Sample
+    key: Array, learner: Learner, rules: RuleTable, matching: RuleSet, sample: Sample
 ) -> tuple[RuleTable, RuleSet]:
-    """Insert a covering rule if the set is empty."""
+    """Insert a covering rule for each action that the match set lacks."""
+    actions = jnp.arange(learner.n_actions, dtype=jnp.int32)
 
-    def insert(state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
-        rules, members = state
-        return rules.insert(covering_rule(key, learner, sample.x, len(sample.y)), members)
+    def missing(rules: RuleTable, matching: RuleSet) -> Array:
+        if learner.n_actions == 1:
+            return rules.count(matching)[None] == 0
+        return rules.total(lambda rule: advocates(rule, actions).astype(jnp.int32), matching) == 0
 
-    return rules.when(rules.count(members) == 0, insert, (rules, members))
+    def insert(i: Array, state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
+        rules, matching = state
+        rule_key = key if learner.n_actions == 1 else jax.random.fold_in(key, i)
+        rules, action = rules.settle(missing(rules, matching).argmax())
+        rule = covering_rule(rule_key, learner, sample.x, len(sample.y), action)
+        return rules.insert(rule, matching)
+
+    n_missing = missing(rules, matching).sum(dtype=jnp.int32)
+    return rules.repeat(n_missing, insert, (rules, matching), at_most=learner.n_actions)
 
 
-def covering_rule(key: Array, learner: Learner, x: Array, n_outputs: int) -> Rule:
+def covering_rule(
+    key: Array, learner: Learner, x: Array, n_outputs: int, action: ArrayLike = 0
+) -> Rule:
     """A new rule that matches `x`."""
     condition_key, model_key = jax.random.split(key)
     return newborn(
@@ -30,4 +44,5 @@ def covering_rule(key: Array, learner: Learner, x: Array, n_outputs: int) -> Rul
         estimate=learner.error.init(x.dtype),
         fitness=jnp.asarray(learner.initial_fitness),
         set_size=jnp.ones((), x.dtype),
+        action=None if learner.n_actions == 1 else jnp.asarray(action, jnp.int32),
     )

@@ -1,5 +1,7 @@
 """One learning step, and a run of them."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -9,7 +11,7 @@ from jxcsf.xcsf.cover import cover
 from jxcsf.xcsf.delete import delete
 from jxcsf.xcsf.evolve import evolve, is_due
 from jxcsf.xcsf.learner import Learner
-from jxcsf.xcsf.match import match
+from jxcsf.xcsf.match import action_set, match
 from jxcsf.xcsf.mix import mix
 from jxcsf.xcsf.population import Sample
 from jxcsf.xcsf.schedule import RuleTable
@@ -22,7 +24,7 @@ class Info:
     """What a step saw and did."""
 
     prediction: Array
-    """The prediction for the sample, made before learning from it."""
+    """The prediction for the sample and its action, made before learning from it."""
     n_matching: Array
     """The rules that matched before covering, so 0 means that the step covered."""
     evolved: Array
@@ -34,17 +36,18 @@ def learn(key: Array, learner: Learner, rules: RuleTable, sample: Sample) -> tup
     rules = rules.tick()
     cover_key, evolve_key, delete_key = jax.random.split(jax.random.fold_in(key, rules.time), 3)
 
-    matching = match(learner, rules, sample.x)
-    rules, members = cover(cover_key, learner, rules, matching, sample)
+    found = match(learner, rules, sample.x)
+    rules, matching = cover(cover_key, learner, rules, found, sample)
+    members = action_set(rules, matching, sample.action)
     rules, prediction = rules.settle(mix(learner, rules, members, sample.x))
     rules = update(learner, rules, members, sample)
     rules = subsume(learner, rules, members)
     due = is_due(learner, rules, members)
     rules, _ = rules.when(
-        due, lambda s: evolve(evolve_key, learner, *s, sample.x), (rules, members)
+        due, lambda s: evolve(evolve_key, learner, *s, sample.x, sample.action), (rules, matching)
     )
     rules = delete(delete_key, learner, rules)
-    return rules, Info(prediction, rules.count(matching), due)
+    return rules, Info(prediction, rules.count(found), due)
 
 
 def learn_each(
@@ -56,7 +59,7 @@ def learn_each(
         skipped = Info(jnp.zeros_like(sample.y), jnp.int32(0), jnp.bool_(False))
         counts = sample.weight > 0
         # A schedule may compute a skipped step and discard it, so that step must stay finite.
-        sample = Sample(sample.x, sample.y, jnp.where(counts, sample.weight, 1))
+        sample = replace(sample, weight=jnp.where(counts, sample.weight, 1))
         return rules.when(counts, lambda s: learn(key, learner, s[0], sample), (rules, skipped))
 
     return rules.for_samples(visit, rules, samples)

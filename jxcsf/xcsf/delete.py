@@ -9,8 +9,13 @@ from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Rule
 from jxcsf.xcsf.schedule import RuleTable
 
-SPARE_SLOTS = N_CHILDREN
-"""A step adds one covering rule or two children, which need slots until deletion has run."""
+
+def spare_slots(n_actions: int) -> int:
+    """The most rules that a step adds, which need slots until deletion has run.
+
+    A set that was just covered does not evolve, but the other actions' may be covered as well.
+    """
+    return n_actions - 1 + N_CHILDREN
 
 
 def delete(key: Array, learner: Learner, rules: RuleTable) -> RuleTable:
@@ -28,5 +33,6 @@ def delete(key: Array, learner: Learner, rules: RuleTable) -> RuleTable:
         spin = jax.random.uniform(jax.random.fold_in(key, i), dtype=total_fitness.dtype)
         return rules.add_copies(rules.roulette(vote, spin), -1)
 
-    limit = jnp.minimum(learner.population_size, rules.population.capacity - SPARE_SLOTS)
-    return rules.repeat(size - limit, remove_one, rules, at_most=SPARE_SLOTS)
+    spare = spare_slots(learner.n_actions)
+    limit = jnp.minimum(learner.population_size, rules.population.capacity - spare)
+    return rules.repeat(size - limit, remove_one, rules, at_most=spare)

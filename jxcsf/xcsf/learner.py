@@ -19,6 +19,7 @@ from jxcsf.xcsf.predictors.rls import RLS
 from jxcsf.xcsf.selection import Roulette, Selection
 
 MAX_POPULATION_SIZE = 1_000_000
+MAX_ACTIONS = 1_000
 MAX_STEPS = 1_000_000_000
 """Steps and ids are 32-bit counters, and a step gives birth to at most two rules."""
 
@@ -83,6 +84,15 @@ class Learner:
     unfit_share: ArrayLike = _setting(0.1, at_least=0, at_most=1)
     """delta: a rule is unfit below this share of the mean fitness."""
 
+    n_actions: int = static(default=1)
+    """Each rule predicts the payoff of one action. Function approximation is the case of 1."""
+    action_mutation_rate: ArrayLike = _setting(0.04, at_least=0, at_most=1)
+    """The chance that a child takes another action than its parent's."""
+    discount: ArrayLike = _setting(0.95, at_least=0, at_most=1)
+    """gamma: what payoff is worth when it comes a step later."""
+    exploration: ArrayLike = _setting(0.5, at_least=0, at_most=1)
+    """The chance of a random action while learning, and not the best one."""
+
     def check(self, n_inputs: int) -> None:
         """Raise a ValueError that names any bad setting, or any pair of parts that do not fit."""
         for field in dataclasses.fields(self):
@@ -92,7 +102,9 @@ class Learner:
                 if as_array(value).ndim:
                     raise ValueError(f"{field.name} must be one number; use vmap or a sweep")
             elif field.type in (Condition, Predictor, ErrorEstimate, Selection):
-                _require_part(field.name, value, field.type)
+                require_part(field.name, value, field.type)
+            elif field.name == "n_actions":
+                require_number(field.name, value, whole=True, at_least=1, at_most=MAX_ACTIONS)
             else:
                 require_flag(field.name, value)
         self.condition.check(n_inputs)
@@ -120,7 +132,8 @@ class Learner:
         return dataclasses.replace(jax.tree.map(cast, self), **counts)
 
 
-def _require_part(name: str, part: Any, protocol: type) -> None:
+def require_part(name: str, part: Any, protocol: type) -> None:
+    """Refuse anything but a pytree that follows a protocol."""
     if isinstance(part, type) or not isinstance(part, protocol):
         raise ValueError(
             f"{name} must be an instance that follows {protocol.__name__}, got {part!r}"

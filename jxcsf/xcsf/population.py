@@ -37,6 +37,8 @@ class Rule:
     """The step of the rule's birth, or of the last evolution of a set that held it."""
     id: Array
     """The rule's place in the order of births, which outlives the reuse of its slot."""
+    action: Array | None = None
+    """The action whose payoff the rule predicts, from 0. With one action there is none to store."""
 
     @property
     def live(self) -> Array:
@@ -64,6 +66,7 @@ class Population:
     n_inputs: int = static()
     target_shape: tuple[int, ...] = static()
     """The shape of one target: `()` or `(n_outputs,)`."""
+    n_actions: int = static(default=1)
 
     @property
     def capacity(self) -> int:
@@ -92,9 +95,18 @@ class Sample:
     y: Array
     """Always a vector."""
     weight: Array
+    action: Array | None = None
+    """The action that earned `y`, where there are several."""
 
 
-def newborn(condition: Any, model: Any, estimate: Any, fitness: Array, set_size: Array) -> Rule:
+def newborn(
+    condition: Any,
+    model: Any,
+    estimate: Any,
+    fitness: Array,
+    set_size: Array,
+    action: Array | None = None,
+) -> Rule:
     """A single copy of a rule that has seen nothing. Insertion sets its id and timestamp."""
     zero = jnp.int32(0)
     return Rule(
@@ -109,4 +121,5 @@ def newborn(condition: Any, model: Any, estimate: Any, fitness: Array, set_size:
         numerosity=jnp.int32(1),
         timestamp=zero,
         id=zero,
+        action=action,
     )

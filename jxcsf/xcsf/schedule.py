@@ -53,8 +53,8 @@ class RuleTable(abc.ABC):
         """Find the first free slot, and add it to a set."""
 
     @abc.abstractmethod
-    def select(self, test: Callable[[Rule], Array]) -> RuleSet:
-        """The live rules that pass a test."""
+    def select(self, test: Callable[[Rule], Array], members: RuleSet = None) -> RuleSet:
+        """The live rules of a set, or of the whole population, that pass a test."""
 
     @abc.abstractmethod
     def count(self, members: RuleSet) -> Array:
@@ -157,8 +157,9 @@ class Vmapped(RuleTable):
         slot = lax.argmin(self.population.rules.live, 0, jnp.int32)
         return self, members | (self._slots == slot), slot
 
-    def select(self, test: Callable[[Rule], Array]) -> Array:
-        return jax.vmap(lambda rule: rule.live & test(rule))(self.population.rules)
+    def select(self, test: Callable[[Rule], Array], members: Array | None = None) -> Array:
+        passed = jax.vmap(lambda rule: rule.live & test(rule))(self.population.rules)
+        return passed if members is None else passed & members
 
     def count(self, members: Array) -> Array:
         return members.sum(dtype=jnp.int32)

@@ -43,6 +43,8 @@ def soften(learner: Learner, population: Population, temperature: ArrayLike = 0.
     """A population's rules, with edges that `temperature` blurs in proportion to their size."""
     require_number("temperature", temperature, above=0)
     arguments.require_rules(population)
+    if population.n_actions > 1:
+        raise ValueError(f"soft rules have one action, and population has {population.n_actions}")
     rules = population.rules
     return SoftRules(
         condition=rules.condition,
