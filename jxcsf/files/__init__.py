@@ -1,5 +1,6 @@
-"""Reading users' files."""
+"""Users' tables, series and traces. `jxcsf.save` and `jxcsf.load` are in `models`."""
 
 from jxcsf.files.series import bin_trace, read_series, read_trace
+from jxcsf.files.tables import read_inputs, read_table, write_csv
 
-__all__ = ["bin_trace", "read_series", "read_trace"]
+__all__ = ["bin_trace", "read_inputs", "read_series", "read_table", "read_trace", "write_csv"]

@@ -1,16 +1,15 @@
 """Packet traces and time series."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from jxcsf.checks import require_number
-from jxcsf.files.cells import Cells, find_column, plain_name, read_cells
-from jxcsf.files.values import is_numeric, is_regular, to_dates, to_numbers
+from jxcsf.files.cells import open_cells
+from jxcsf.files.names import find_name, listed, plain_name
+from jxcsf.files.values import NumberReader, is_numeric, is_regular, to_dates
 from jxcsf.series import bin_totals
 
 _TIME_NAME = re.compile(r"(t|time|timestamp|date|datetime|seconds?|year|step|index)\b")
@@ -20,17 +19,17 @@ def read_trace(
     path: str | Path, *, decimal: str | None = None, encoding: str = "utf-8-sig"
 ) -> pd.Series:
     """Read a `.TL` trace, a line of seconds and bytes for each packet, as bytes indexed by time."""
-    with _naming(path):
-        table, separator, _ = read_cells(Path(path), encoding)
+    with open_cells(path, decimal=decimal, encoding=encoding) as cells:
+        table = cells.whole()
         if table.shape[1] != 2:
             raise ValueError(f"a trace has two columns, seconds and bytes, not {table.shape[1]}")
-        times, sizes = (to_numbers(cells, separator, decimal) for _, cells in table.items())
+        times, sizes = cells.numbers.read(table).T
         for faults, cause in [
             ((sizes < 0) | (sizes % 1 != 0), "is not a whole number of bytes"),
             (np.diff(times, prepend=times[0]) < 0, "is earlier than the one before it"),
         ]:
             if faults.any():
-                raise ValueError(f"the packet on line {table.index[faults.argmax()]} {cause}")
+                raise ValueError(f"the packet on row {table.index[faults.argmax()]} {cause}")
     return pd.Series(sizes, pd.Index(times, name="seconds"), name="bytes")
 
 
@@ -50,9 +49,10 @@ def read_series(
     allow_gaps: bool = False,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> pd.Series:
-    """Read one evenly spaced series, oldest value first, from a text table or a `.TL` trace.
+    """Read one evenly spaced series, oldest value first, from a table or a `.TL` trace.
 
     Args:
         column: The values' name, in any letter case. By default the only numeric column besides
@@ -62,6 +62,7 @@ def read_series(
         allow_gaps: Take unevenly spaced rows as consecutive, such as trading days.
         decimal: "." or ",", for a file whose numbers do not settle it.
         dayfirst: Whether 01/02/2024 is in February, for a file whose dates do not settle it.
+        sheet: A workbook's sheet, by default the first with rows of numbers.
         encoding: The file's, if not UTF-8.
     """
     if Path(path).suffix.casefold() == ".tl":
@@ -71,33 +72,29 @@ def read_series(
         if column is not None and plain_name(column) == "packets":
             trace = pd.Series(1.0, trace.index, name="packets")
         return bin_trace(trace, 1.0 if bin_width is None else bin_width)
-    with _naming(path):
-        cells = read_cells(Path(path), encoding)
-        wanted = None if column is None else find_column(cells.table, column)
-        times = _find_times(cells, wanted, decimal, dayfirst)
-        values = _find_values(cells.table, times) if wanted is None else wanted
-        numbers = to_numbers(values, cells.separator, decimal)
+    names = [] if column is None else [column]
+    with open_cells(path, names, decimal=decimal, sheet=sheet, encoding=encoding) as cells:
+        table = cells.whole()
+        wanted = None if column is None else _find_column(table, column)
+        times = _find_times(table, wanted, cells.numbers, dayfirst)
+        values = _find_values(table, times) if wanted is None else wanted
+        numbers = cells.numbers.read(values.to_frame())[:, 0]
         series = pd.Series(numbers, times, name=values.name).sort_index(kind="stable")
         if bin_width is not None:
             return _bin_series(series, bin_width)
         if times is not None:
-            _check_spacing(times, cells.table.index, allow_gaps)
+            _check_spacing(times, table.index, allow_gaps)
         return series
 
 
-@contextlib.contextmanager
-def _naming(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+def _find_column(table: pd.DataFrame, name: str) -> pd.Series:
+    return table.iloc[:, find_name(name, list(table.columns))]
 
 
 def _find_times(
-    cells: Cells, wanted: pd.Series | None, decimal: str | None, dayfirst: bool | None
+    table: pd.DataFrame, wanted: pd.Series | None, numbers: NumberReader, dayfirst: bool | None
 ) -> pd.Index | None:
     """A column of dates, else one named like a time, else a first column that counts the rows."""
-    table, separator, _ = cells
     others = [column for name, column in table.items() if wanted is None or name != wanted.name]
     if table.shape[1] == 1:
         return None
@@ -119,9 +116,9 @@ def _find_times(
             )
     for column in numeric:
         if _TIME_NAME.match(plain_name(column.name)):
-            return pd.Index(to_numbers(column, separator, decimal), name=column.name)
+            return pd.Index(numbers.read(column.to_frame())[:, 0], name=column.name)
     if numeric and numeric[0].name == table.columns[0] and (wanted is not None or numeric[1:]):
-        times = pd.Index(to_numbers(numeric[0], separator, decimal), name=numeric[0].name)
+        times = pd.Index(numbers.read(numeric[0].to_frame())[:, 0], name=numeric[0].name)
         if (times.is_monotonic_increasing or times.is_monotonic_decreasing) and is_regular(times):
             return times
     return None
@@ -134,25 +131,26 @@ def _find_values(table: pd.DataFrame, times: pd.Index | None) -> pd.Series:
         if (times is None or name != times.name) and is_numeric(column)
     ]
     if not names:
-        raise ValueError(f"none of the columns {list(table.columns)} holds a series of numbers")
+        raise ValueError(f"none of the columns {listed(table.columns)} holds a series of numbers")
     if len(names) > 1 and "bytes" not in map(plain_name, names):
-        raise ValueError(f"the series could be any of {names}: give one as column")
-    return find_column(table, names[0] if len(names) == 1 else "bytes")
+        raise ValueError(f"the series could be any of {listed(names)}: give column=NAME")
+    return _find_column(table, names[0] if len(names) == 1 else "bytes")
 
 
-def _check_spacing(times: pd.Index, lines: pd.Index, allow_gaps: bool) -> None:
+def _check_spacing(times: pd.Index, rows: pd.Index, allow_gaps: bool) -> None:
     if not times.is_unique:
         repeat = times.duplicated().argmax()
         raise ValueError(
-            f"line {lines[repeat]} repeats the time {times[repeat]}: remove it, or give bin_width"
+            f"row {rows[repeat]} repeats the time {times[repeat]}: remove it, or give "
+            "bin_width=WIDTH"
         )
     if not (allow_gaps or is_regular(times)):
         ordered = times.sort_values()
         gap = np.diff(ordered.to_numpy()).argmax()
         raise ValueError(
             f"the times are unevenly spaced, most of all from {ordered[gap]} to {ordered[gap + 1]} "
-            f"(line {lines[times.get_loc(ordered[gap + 1])]}): fill the gaps, or give bin_width "
-            "or allow_gaps=True"
+            f"(row {rows[times.get_loc(ordered[gap + 1])]}): fill the gaps, or give "
+            "bin_width=WIDTH or allow_gaps=True"
         )
 
 

@@ -69,19 +69,19 @@ GAP = "t,v\n0,1\n1,2\n3,3\n"
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no numbers"),
-        ("t,v\n0,1\n1,n/a\n2,3\n", "line 3, column 'v', holds 'n/a'"),
-        ("t,v\n0,1\n1,\n2,3\n", "line 3, column 'v', is empty"),
-        ('v\n""\n1\n2\n', "line 2 is empty"),
-        ("v\nNaN\n1\n2\n", "line 2, column 'v', holds 'NaN'"),
-        ("v\n12 kB\n1\n2\n", "line 2, column 'v', holds '12 kB'"),
-        ("t,v\n0,1\n1,2\nTotal,3\n", "line 4, column 't', holds 'Total'"),
-        ("t,v\n0,1\n1,2,5\n2,3\n", "line 3 has more cells"),
+        ("", "no rows of numbers"),
+        ("t,v\n0,1\n1,n/a\n2,3\n", "row 3, column 'v', holds 'n/a'"),
+        ("t,v\n0,1\n1,\n2,3\n", "row 3, column 'v', is empty"),
+        ('v\n""\n1\n2\n', "row 2, column 'v', is empty"),
+        ("v\nNaN\n1\n2\n", "row 2, column 'v', holds 'NaN'"),
+        ("v\n12 kB\n1\n2\n", "row 2, column 'v', holds '12 kB'"),
+        ("t,v\n0,1\n1,2\nTotal,3\n", "row 4, column 't', holds 'Total'"),
+        ("t,v\n0,1\n1,2,5\n2,3\n", "row 3 has more cells"),
         ("t;v\n0;1.234\n1;2.345\n", "decimals or thousands"),
         (AMBIGUOUS_DATES, "dayfirst"),
-        (GAP, r"unevenly spaced, most of all from 1.0 to 3.0 \(line 4\)"),
-        ("t,v\n0,1\n1,2\n1,3\n", "line 4 repeats"),
-        ("t,in,out\n0,1,2\n1,2,3\n", r"any of \['in', 'out'\]"),
+        (GAP, r"unevenly spaced, most of all from 1.0 to 3.0 \(row 4\)"),
+        ("t,v\n0,1\n1,2\n1,3\n", "row 4 repeats"),
+        ("t,in,out\n0,1,2\n1,2,3\n", "any of 'in', 'out'"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(saved, text, cause):
@@ -108,5 +108,5 @@ def test_bins_are_half_open_and_the_unfinished_one_is_dropped(saved):
     assert read_series(saved("t,v\n0,1\n1,2\n2,4\n3,8\n"), bin_width=2).tolist() == [3, 12]
     with pytest.raises(ValueError, match="there must be 1 to 10,000,000"):
         bin_trace(trace, 1e-12)
-    with pytest.raises(ValueError, match="line 2 is earlier"):
+    with pytest.raises(ValueError, match="row 2 is earlier"):
         read_trace(saved("0.2 10\n0.1 20\n", "small.tl"))

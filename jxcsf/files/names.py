@@ -1,0 +1,39 @@
+"""Finding a name however it was typed."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_MOST_LISTED = 12
+
+
+def plain_name(name: str) -> str:
+    """`name` without its letter case, and with one spelling of accents, spaces and underscores."""
+    return (
+        re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", unicodedata.normalize("NFKC", name))
+        .strip()
+        .casefold()
+    )
+
+
+def find_name(name: str, names: Sequence[str], kind: str = "column") -> int:
+    """The position of `name` among `names`: of its exact spelling, or else of any other."""
+    matches = [i for i, other in enumerate(names) if other == name]
+    if not matches:
+        plain = [plain_name(other) for other in names]
+        matches = [i for i, other in enumerate(plain) if other == plain_name(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{len(matches)} {kind}s are called {name!r}")
+    near = difflib.get_close_matches(plain_name(name), plain, n=1, cutoff=0.5)
+    hint = f"; did you mean {names[plain.index(near[0])]!r}?" if near else ""
+    raise ValueError(f"there is no {kind} {name!r}{hint} (there are {listed(names)})")
+
+
+def listed(names: Iterable[str]) -> str:
+    """The names for a message, cut short if they are many."""
+    names = list(map(repr, names))
+    n_more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {n_more:,} more" if n_more > 0 else "")
