@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from jxcsf.estimators.mpm_classifier import MPMClassifier
     from jxcsf.estimators.mpm_regressor import MPMRegressor
     from jxcsf.estimators.xcsf_regressor import XCSFRegressor
+    from jxcsf.files.models import load, save
     from jxcsf.parts import check_part
 
 __all__ = [
@@ -19,9 +20,11 @@ __all__ = [
     "backtest",
     "check_part",
     "files",
+    "load",
     "mpm",
     "plots",
     "runtime",
+    "save",
     "sweep",
     "xcsf",
 ]
@@ -33,6 +36,8 @@ _HOMES = {
     "XCSFRegressor": "estimators.xcsf_regressor",
     "backtest": "estimators.forecasting",
     "check_part": "parts",
+    "load": "files.models",
+    "save": "files.models",
 }
 
 

@@ -6,16 +6,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
-from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.validation import check_is_fitted
 
 from jxcsf.checks import require_number
 from jxcsf.estimators.mpm_regressor import MPMRegressor
 from jxcsf.estimators.scaling import Scaling
+from jxcsf.memory import require_memory
 from jxcsf.series import as_series, lag_windows
 
 BASELINES = ("training mean", "last value", "autoregression")
+MAX_HORIZON = 10_000
+# Scaled copies of the windows, the regressor's own, and each method's forecasts in a table.
+_WINDOW_VALUE_BYTES, _FORECAST_BYTES = 40, 200
 
 
 class Forecaster(BaseEstimator):
@@ -41,12 +44,14 @@ class Forecaster(BaseEstimator):
         """Fit the regressor and the baselines on all of `series`."""
         values = as_series(series)
         windows, targets = lag_windows(values, self.lags)
+        _require_room(len(windows), self.lags, 1)
         self.scaling_ = Scaling.to_unit_cube(values)
         windows, targets = self.scaling_.apply(windows), self.scaling_.apply(targets)
         regressor = MPMRegressor() if self.regressor is None else clone(self.regressor)
         self.regressor_ = regressor.fit(windows, targets)
-        self.mean_ = DummyRegressor().fit(windows, targets)
-        self.autoregression_ = LinearRegression().fit(windows, targets)
+        # The baselines are kept as numbers, so that a saved file outlives scikit-learn's classes.
+        linear = LinearRegression().fit(windows, targets)
+        self._mean, self._slopes, self._intercept = targets.mean(), linear.coef_, linear.intercept_
         self.last_window_ = values[-self.lags :]
         return self
 
@@ -68,8 +73,12 @@ class Forecaster(BaseEstimator):
 
         Past the first step, each method's own forecasts take the place of the unknown values.
         """
-        require_number("horizon", horizon, whole=True, at_least=1)
-        baselines = (self.mean_.predict, lambda recent: recent[:, -1], self.autoregression_.predict)
+        _require_room(len(windows), self.lags, horizon)
+        baselines = (
+            lambda recent: self._mean,
+            lambda recent: recent[:, -1],
+            lambda recent: recent @ self._slopes + self._intercept,
+        )
         methods = {"model": self.regressor_.predict} | dict(zip(BASELINES, baselines, strict=True))
         paths = {}
         for name, predict in methods.items():
@@ -109,6 +118,7 @@ def backtest(
     """
     windows, targets = lag_windows(series, lags)
     n_train, n_test = _split_sizes(len(targets), n_train, n_test, horizon)
+    _require_room(n_test, lags, horizon)
     forecaster = Forecaster(regressor, lags).fit(as_series(series)[: lags + n_train])
     fitted = forecaster.continue_windows(windows[:n_train])
     errors = {name: np.mean((fit[:, 0] - targets[:n_train]) ** 2) for name, fit in fitted.items()}
@@ -127,6 +137,15 @@ def backtest(
         scores[column] = (table.sub(targets[reached], axis=0) ** 2).mean(skipna=False)
         tables.append(table.assign(step=ahead + 1, actual=targets[reached]))
     return Backtest(scores, pd.concat(tables)[["step", "actual", *paths]], forecaster)
+
+
+def _require_room(n_windows: int, lags: int, horizon: int) -> None:
+    require_number("horizon", horizon, whole=True, at_least=1, at_most=MAX_HORIZON)
+    require_memory(
+        n_windows * (_WINDOW_VALUE_BYTES * lags + _FORECAST_BYTES * horizon),
+        f"{n_windows:,} windows with lags={lags} and horizon={horizon}",
+        "lower one of those, or take a shorter series",
+    )
 
 
 def _split_sizes(
