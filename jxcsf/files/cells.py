@@ -109,7 +109,8 @@ def _find_header(
     filled, datum = cells != "", _is_datum(cells)
     with_data = np.flatnonzero(datum.any(axis=1) & ~comments)
     if not len(with_data):
-        raise ValueError(f"there are no rows of numbers in the file's first {SAMPLE_ROWS} rows")
+        among = f" among the first {SAMPLE_ROWS}" if len(cells) == SAMPLE_ROWS else ""
+        raise ValueError(f"there are no rows of numbers{among}")
     data_columns = datum[with_data].mean(axis=0) >= 0.5
     first_full = with_data[datum[with_data][:, data_columns].sum(axis=1).argmax()]
     plain = set(map(plain_name, wanted))

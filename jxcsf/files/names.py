@@ -27,7 +27,7 @@ def find_name(name: str, names: Sequence[str], kind: str = "column") -> int:
         return matches[0]
     if matches:
         raise ValueError(f"{len(matches)} {kind}s are called {name!r}")
-    near = difflib.get_close_matches(plain_name(name), plain, n=1, cutoff=0.5)
+    near = difflib.get_close_matches(plain_name(name), plain, n=1)
     hint = f"; did you mean {names[plain.index(near[0])]!r}?" if near else ""
     raise ValueError(f"there is no {kind} {name!r}{hint} (there are {listed(names)})")
 

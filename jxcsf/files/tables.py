@@ -178,6 +178,7 @@ def _refuse_totals(block: pd.DataFrame, output: int) -> None:
 
 def _as_labels(cells: pd.Series) -> pd.Series:
     """Whole numbers where all labels are, so that 1 and 1.0 are one class, and otherwise text."""
+    cells = cells.str.normalize("NFC")
     firsts = cells.drop_duplicates()
     for i, label in enumerate(firsts):
         if _MISSING.fullmatch(label):

@@ -1,14 +1,20 @@
 """Figures. Each function draws on the matplotlib axes `ax`, or on new ones, and returns them."""
 
 from jxcsf.plots.mpm import decision_regions, forecast_errors, forecasts, kernel_contours
-from jxcsf.plots.xcsf import error_estimates, fit_1d, learning_curves
+from jxcsf.plots.predictions import confusion, predicted_against_actual
+from jxcsf.plots.sweeps import heat_map, learning_curves
+from jxcsf.plots.xcsf import error_estimates, fit_1d, fit_2d
 
 __all__ = [
+    "confusion",
     "decision_regions",
     "error_estimates",
     "fit_1d",
+    "fit_2d",
     "forecast_errors",
     "forecasts",
+    "heat_map",
     "kernel_contours",
     "learning_curves",
+    "predicted_against_actual",
 ]

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from matplotlib.dates import ConciseDateFormatter
 
 from jxcsf import mpm
-from jxcsf.plots.axes import or_new
+from jxcsf.plots.axes import grid_over, legend_beside, or_new
 
-_LINE_STYLES = (":", "--", "-.")
+_LINE_STYLES = ("-", "--", ":")
 
 
 def forecasts(
@@ -20,10 +21,13 @@ def forecasts(
     ax: Axes | None = None,
     *,
     unit: str = "value",
+    future: pd.Series | None = None,
 ) -> Axes:
-    """A series, and each named forecast of it."""
+    """A series, each named forecast of it, and any forecast of its `future`, indexed by time."""
     ax = or_new(ax)
     ax.plot(actual.index, actual, color="0.25", linewidth=1, label="actual")
+    if future is not None:
+        ax.plot(future.index, future, ".-", color="C3", label="next values")
     return _draw_lines(ax, actual.index, predictions, unit)
 
 
@@ -64,21 +68,19 @@ def decision_regions(classifier: Any, X: Any, y: Any, ax: Axes | None = None) ->
     points = np.asarray(X, float)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"decision_regions needs two inputs, but X has shape {points.shape}")
-    margin = 0.1 * np.ptp(points, axis=0)
-    axes = np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 200).T
-    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    axes, grid = grid_over(points, margin=0.1)
     names = getattr(classifier, "feature_names_in_", None)
     labels = classifier.predict(grid if names is None else pd.DataFrame(grid, columns=names))
     classes = classifier.classes_
     colours = ListedColormap([f"C{i}" for i in range(len(classes))])
-    regions = np.searchsorted(classes, labels).reshape(200, 200)
+    regions = np.searchsorted(classes, labels).reshape(axes.shape[1], -1)
     ax.pcolormesh(*axes, regions, cmap=colours, vmin=-0.5, vmax=len(classes) - 0.5, alpha=0.2)
     for i, label in enumerate(classes):
         members = points[np.asarray(y) == label]
         ax.scatter(members[:, 0], members[:, 1], s=12, color=f"C{i}", label=str(label))
     xlabel, ylabel = ("first input", "second input") if names is None else names
     ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.legend(title="class")
+    legend_beside(ax, title="class")
     return ax
 
 
@@ -87,6 +89,8 @@ def _draw_lines(ax: Axes, times: pd.Index, lines: Mapping[str, Any], ylabel: str
         style = _LINE_STYLES[i % len(_LINE_STYLES)]
         ax.plot(times, np.asarray(line), style, color=f"C{i}", label=name)
     ax.set(xlabel=times.name or "time", ylabel=ylabel)
+    if isinstance(times, pd.DatetimeIndex):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     ax.margins(y=0.18)  # Room for the legend.
-    ax.legend(ncols=len(lines) + 1, loc="upper left")
+    ax.legend(ncols=len(lines) + 2, loc="upper left")
     return ax

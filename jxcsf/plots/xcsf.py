@@ -1,6 +1,7 @@
 """Pictures of populations, error estimates and sweeps."""
 
 import itertools
+from typing import Any
 
 import jax
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from jxcsf import runtime, sweep, xcsf
-from jxcsf.plots.axes import or_new
+from jxcsf import runtime, xcsf
+from jxcsf.plots.axes import grid_over, or_new
 
 
 def fit_1d(
@@ -44,6 +45,28 @@ def fit_1d(
     return ax
 
 
+def fit_2d(
+    learner: xcsf.Learner,
+    population: xcsf.Population,
+    X: ArrayLike,
+    *,
+    max_rules: int = 12,
+    ax: Axes | None = None,
+) -> Axes:
+    """The prediction in colour over the range of the rows `X`, and the fittest rules' outlines."""
+    if population.n_inputs != 2 or population.target_shape not in [(), (1,)]:
+        raise ValueError("population must have two inputs and one output")
+    ax, (axes, grid) = or_new(ax), grid_over(X)
+    live = np.flatnonzero(population.rules.live)
+    fittest = live[np.argsort(-np.asarray(population.rules.fitness)[live])][:max_rules]
+    rules = jax.tree.map(lambda leaf: leaf[fittest], population.rules)
+    regions = np.isfinite(_rule_lines(learner, rules, grid))
+    _draw_surface(ax, axes, runtime.predict(learner, population, grid), regions, "predicted y")
+    ax.set(xlabel="first input", ylabel="second input")
+    ax.set_title(f"The {len(fittest)} fittest of {len(live)} rules")
+    return ax
+
+
 def error_estimates(
     estimates: pd.DataFrame, true_error: float | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -58,30 +81,13 @@ def error_estimates(
     return ax
 
 
-def learning_curves(
-    results: sweep.Results, metric: str = "rmse", *, ax: Axes | None = None
-) -> Axes:
-    """Each setting's median over seeds, in a band from the first to the third quartile."""
-    curves, names = results.curves, list(results.settings)
-    if metric not in curves:
-        raise ValueError(f"metric must be one of the curves' columns, got {metric!r}")
-    ax = or_new(ax)
-    for values, runs in curves.groupby(names, sort=False) if names else [((), curves)]:
-        quartiles = runs.groupby("step")[metric].quantile([0.25, 0.5, 0.75]).unstack()
-        label = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
-        (line,) = ax.plot(quartiles[0.5], label=label)
-        ax.fill_between(
-            quartiles.index,
-            quartiles[0.25],
-            quartiles[0.75],
-            color=line.get_color(),
-            alpha=0.2,
-            lw=0,
-        )
-    ax.set(xlabel="learning steps", ylabel=metric)
-    if names:
-        ax.legend(fontsize="small")
-    return ax
+def _draw_surface(ax: Axes, axes: np.ndarray, values: Any, regions: Any, label: str) -> None:
+    shape = axes.shape[1], axes.shape[1]
+    mesh = ax.pcolormesh(*axes, np.reshape(values, shape), rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label=label)
+    for region in regions:
+        if 0 < region.mean() < 1:
+            ax.contour(*axes, region.reshape(shape), [0.5], colors="white", linewidths=0.8)
 
 
 @jax.jit
