@@ -50,7 +50,7 @@ LAYERS = [
     {"sweep"},
     {"estimators", "files"},
     {"experiments", "plots"},
-    {"cli"},
+    {"cli", "__main__"},
 ]
 
 

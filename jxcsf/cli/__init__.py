@@ -1,37 +1,94 @@
-"""The `jxcsf` command. Each subcommand is a module with `add_arguments` and `run`.
+"""The `jxcsf` command. Each subcommand is a module with `add_arguments`, `run` and `EXAMPLES`.
 
 They import the library inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import os
 import sys
+import textwrap
+import warnings
 from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
-from jxcsf.cli import reproduce_mpm, reproduce_xcsf
+from jxcsf.cli import fit, forecast, messages, predict, reproduce_mpm, reproduce_xcsf, rules
+from jxcsf.cli.cache import enable_cache
+from jxcsf.cli.parser import Parser
+
+COMMANDS = {
+    "fit": fit,
+    "predict": predict,
+    "rules": rules,
+    "forecast": forecast,
+}
+PAPERS = {"xcsf": reproduce_xcsf, "mpm": reproduce_mpm}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
-    arguments = _parser().parse_args(argv)
+    """Run a command, and return its exit status.
+
+    With no `argv` it is the process's own command, and turns on the compilation cache.
+    """
+    arguments = make_parser().parse_args(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        enable_cache()
     try:
-        arguments.run(arguments)
-    except (ValueError, OSError) as error:
-        print(f"jxcsf: {error}", file=sys.stderr)
+        with warnings.catch_warnings():
+            warnings.showwarning = messages.show_warning
+            # A cache that is full or damaged only costs time.
+            warnings.filterwarnings(
+                "ignore", "Error (reading|writing) persistent compilation cache"
+            )
+            arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, MemoryError) as error:
+        messages.say_error(error)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="jxcsf", description="XCSF and the minimax probability machine in JAX."
+def make_parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
+    parser = Parser(
+        prog="jxcsf",
+        description="XCSF and the minimax probability machine in JAX.",
+        epilog=_examples(*COMMANDS.values(), *PAPERS.values(), n_each=1),
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the release and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    reproduce = commands.add_parser("reproduce", help="Run a paper's experiments.")
-    papers = reproduce.add_subparsers(required=True, metavar="PAPER")
-    for name, module in {"xcsf": reproduce_xcsf, "mpm": reproduce_mpm}.items():
-        paper = papers.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(paper)
-        paper.set_defaults(run=module.run)
+    _add(commands, COMMANDS)
+    reproduce = commands.add_parser(
+        "reproduce", help="Run a paper's experiments.", epilog=_examples(*PAPERS.values())
+    )
+    _add(reproduce.add_subparsers(required=True, metavar="PAPER"), PAPERS)
     return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # It takes longer than all the rest of `--help`.
+
+        print(f"jxcsf {version('jxcsf')}")
+        parser.exit()
+
+
+def _add(commands: Any, modules: dict[str, ModuleType]) -> None:
+    for name, module in modules.items():
+        about = module.__doc__ or ""
+        command = commands.add_parser(
+            name, help=about.partition("\n")[0], description=about, epilog=_examples(module)
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+
+
+def _examples(*modules: ModuleType, n_each: int | None = None) -> str:
+    lines = [line for module in modules for line in module.EXAMPLES.splitlines()[:n_each]]
+    return "examples:\n" + textwrap.indent("\n".join(lines), "  ")

@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+EXAMPLES = "jxcsf reproduce mpm --trace traffic.TL --out results/mpm"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+EXAMPLES = "jxcsf reproduce xcsf --runs 10 --out results/xcsf"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=50, help="runs for each cell (default: 50)")

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.validation import check_is_fitted
 
 from jxcsf.checks import require_number
+from jxcsf.estimators.display import Summarised, as_html
 from jxcsf.estimators.mpm_regressor import MPMRegressor
 from jxcsf.estimators.scaling import Scaling
 from jxcsf.memory import require_memory
@@ -21,7 +22,7 @@ MAX_HORIZON = 10_000
 _WINDOW_VALUE_BYTES, _FORECAST_BYTES = 40, 200
 
 
-class Forecaster(BaseEstimator):
+class Forecaster(Summarised, BaseEstimator):
     """Predicts each value of a series from the `lags` values before it.
 
     The regressor sees the series scaled so that the training part spans [0, 1], so settings such as
@@ -88,6 +89,13 @@ class Forecaster(BaseEstimator):
             paths[name] = self.scaling_.undo(path[:, self.lags :])
         return paths
 
+    def _facts(self) -> dict[str, str]:
+        low, high = self.scaling_.undo(np.array([0, 1]))
+        facts = {"regressor": repr(self.regressor_), "scaled to [0, 1]": f"{low:.4g} to {high:.4g}"}
+        return facts | (
+            self.regressor_.summary() if isinstance(self.regressor_, Summarised) else {}
+        )
+
 
 @dataclasses.dataclass(frozen=True)
 class Backtest:
@@ -100,6 +108,12 @@ class Backtest:
     """A row for each test value and step ahead, indexed as the series was: `step`, `actual`, and a
     column for each method."""
     forecaster: Forecaster
+
+    def _repr_html_(self) -> str:
+        n_tests = (self.forecasts["step"] == 1).sum()
+        return as_html(
+            f"Backtest of {self.forecaster!r}", {"test values": f"{n_tests:,}"}, self.scores
+        )
 
 
 def backtest(
@@ -139,8 +153,26 @@ def backtest(
     return Backtest(scores, pd.concat(tables)[["step", "actual", *paths]], forecaster)
 
 
-def _require_room(n_windows: int, lags: int, horizon: int) -> None:
+def next_times(times: pd.Index, horizon: int) -> pd.Index | None:
+    """The `horizon` times that follow evenly spaced ones, or None if they are uneven."""
+    if isinstance(times, pd.DatetimeIndex):
+        if (step := pd.DatetimeIndex(times, freq="infer").freq) is None:
+            return None
+        return pd.date_range(times[-1], periods=horizon + 1, freq=step, name=times.name)[1:]
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    if not np.allclose(np.diff(times), step, rtol=0.2, atol=0):
+        return None
+    following = np.round(times[-1] + step * np.arange(1, horizon + 1), 9)
+    is_whole = (following % 1 == 0).all()
+    return pd.Index(following.astype(int) if is_whole else following, name=times.name or "position")
+
+
+def check_horizon(horizon: int) -> None:
     require_number("horizon", horizon, whole=True, at_least=1, at_most=MAX_HORIZON)
+
+
+def _require_room(n_windows: int, lags: int, horizon: int) -> None:
+    check_horizon(horizon)
     require_memory(
         n_windows * (_WINDOW_VALUE_BYTES * lags + _FORECAST_BYTES * horizon),
         f"{n_windows:,} windows with lags={lags} and horizon={horizon}",

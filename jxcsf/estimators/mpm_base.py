@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from jxcsf import mpm
 from jxcsf.checks import require_flag, require_number
 from jxcsf.estimators import inputs
+from jxcsf.estimators.display import Summarised
 from jxcsf.estimators.mpm_rows import evaluate, make_folds
 from jxcsf.estimators.scaling import Scaling
 
@@ -46,7 +47,7 @@ def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
-class BaseMPM(BaseEstimator):
+class BaseMPM(Summarised, BaseEstimator):
     """The settings below are documented in `MPMRegressor` and `MPMClassifier`."""
 
     kernel: Any
@@ -70,6 +71,19 @@ class BaseMPM(BaseEstimator):
     @property
     def _is_linear(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "linear"
+
+    def _setting_facts(self) -> dict[str, str]:
+        chosen = {name: getattr(self, f"{name}_") for name in ("p", "sigma", "ridge")}
+        return {
+            name: np.array2string(
+                np.array(value, float),
+                formatter={"float": "{:.3g}".format},
+                threshold=12,
+                max_line_width=200,
+            )
+            for name, value in chosen.items()
+            if None not in np.ravel(value)
+        }
 
     def _check_shared_settings(self) -> None:
         if not callable(self.kernel):

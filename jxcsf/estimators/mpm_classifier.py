@@ -154,6 +154,11 @@ class MPMClassifier(ClassifierMixin, BaseMPM):
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
 
+    def _facts(self) -> dict[str, str]:
+        bounds = zip(self.classes_, self.class_bounds_, strict=True)
+        accuracies = ", ".join(f"{bound:.1%} for {label}" for label, bound in bounds)
+        return {"worst-case accuracy": accuracies, **self._setting_facts()}
+
     def _check_classes(self, counts: np.ndarray) -> None:
         names = self.classes_.tolist()
         if len(counts) == 1:

@@ -150,6 +150,10 @@ class MPMRegressor(RegressorMixin, BaseMPM):
             return evaluate(_count_roots, self.model_, x)
         return np.ones(len(x), int)
 
+    def _facts(self) -> dict[str, str]:
+        guarantee = f"at least {self.bound_:.1%} of errors are within {self.epsilon_:.4g}"
+        return {"worst case": guarantee, **self._setting_facts()}
+
     def _pilot_epsilon(self, x: np.ndarray, y: np.ndarray) -> float:
         """The joint form needs epsilon before it fits, so it takes the default model's."""
         pilot = MPMRegressor(n_folds=self.n_folds, n_landmarks=self.n_landmarks)
