@@ -1,4 +1,4 @@
-"""Users' tables, series and traces. `jxcsf.save` and `jxcsf.load` are in `models`."""
+"""Reading users' tables, series and traces, and writing CSV."""
 
 from jxcsf.files.series import bin_trace, read_series, read_trace
 from jxcsf.files.tables import read_inputs, read_table, write_csv
