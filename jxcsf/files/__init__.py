@@ -1,6 +1,15 @@
 """Reading users' tables, series and traces, and writing CSV."""
 
 from jxcsf.files.series import bin_trace, read_series, read_trace
+from jxcsf.files.sweeps import SweepFolder
 from jxcsf.files.tables import read_inputs, read_table, write_csv
 
-__all__ = ["bin_trace", "read_inputs", "read_series", "read_table", "read_trace", "write_csv"]
+__all__ = [
+    "SweepFolder",
+    "bin_trace",
+    "read_inputs",
+    "read_series",
+    "read_table",
+    "read_trace",
+    "write_csv",
+]

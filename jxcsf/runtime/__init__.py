@@ -1,6 +1,6 @@
 """How the pure functions of the core run fast on the device at hand."""
 
-from jxcsf.runtime.executor import Executor, map_runs, schedule_for
+from jxcsf.runtime.executor import Executor, map_runs, schedule_for, stream_runs
 from jxcsf.runtime.loops import Loops
 from jxcsf.runtime.prediction import lookup, predict
 from jxcsf.runtime.training import fit, fit_many
@@ -16,4 +16,5 @@ __all__ = [
     "map_runs",
     "predict",
     "schedule_for",
+    "stream_runs",
 ]

@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
@@ -13,19 +13,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from jxcsf.runtime import xla
+from jxcsf.runtime.devices import default_device, runs_that_fit
 from jxcsf.runtime.loops import Loops
+from jxcsf.runtime.workers import share_out
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 
 T = TypeVar("T")
 
 BATCH_SIZE = 512
+"""For runs whose memory is not known."""
+LARGEST_BATCH = 4096
+"""Results come a batch at a time, so this also bounds the work that a kill can lose."""
 
 _compile_lock = threading.Lock()
-
-
-def default_device() -> Any:
-    """The device on which JAX would put a new array."""
-    return jax.device_put(np.int32(0)).device
 
 
 def schedule_for(device: Any = None) -> Schedule:
@@ -81,10 +81,89 @@ def map_runs(
     Args:
         progress: Called with the number of runs, which may be a fraction, done since last time.
     """
-    schedule = schedule or schedule_for()
+    results: dict[int, T] = {}
+    stream_runs(
+        work, runs, results.update, schedule=schedule, batch_size=batch_size, progress=progress
+    )
+    return [results[i] for i in range(len(runs))]
+
+
+def stream_runs(
+    work: Callable[[Any, Executor], Any],
+    runs: Sequence[Any],
+    deliver: Callable[[dict[int, Any]], Any],
+    *,
+    schedule: Schedule | None = None,
+    devices: Sequence[Any] = (),
+    batch_size: int | None = None,
+    n_bytes: Callable[[Any], float | None] = lambda run: None,
+    survive: bool = False,
+    progress: Callable[[float], Any] = lambda n_runs: None,
+) -> None:
+    """`map_runs` on several devices, handing over results as they finish.
+
+    Runs never communicate, so each device takes whole runs or batches, as it comes free.
+
+    Args:
+        deliver: Called on the caller's thread with new results, by position in `runs`.
+        n_bytes: The memory that a run needs, if known. It limits how many are under way at once.
+        survive: Whether a run that raises has the exception as its result, and the rest go on.
+    """
+    devices = list(devices) or [default_device()]
+    schedule = schedule or schedule_for(devices[0])
+    groups = group_runs(runs)
+    room = [runs_that_fit(n_bytes(runs[group[0]]), devices) for group in groups]
     if schedule is Vmapped:
-        return _in_batches(work, runs, batch_size, progress)
-    return _in_threads(work, runs, schedule, progress)
+        sizes = [
+            min(batch_size or LARGEST_BATCH, n) if n else batch_size or BATCH_SIZE for n in room
+        ]
+        tasks = [_batches(*pair, len(devices)) for pair in zip(groups, sizes, strict=True)]
+    else:
+        tasks = [group[:, None] for group in groups]
+        n_threads = min([max(n_cores(), len(devices)), *(n * len(devices) for n in room if n)])
+        devices = list(itertools.islice(itertools.cycle(devices), n_threads))
+
+    def attempt(batch: np.ndarray, report: Callable[[float], None]) -> dict[int, Any]:
+        if schedule is not Vmapped:
+            result = work(runs[batch[0]], Executor(schedule, (), report))
+            return {int(batch[0]): jax.block_until_ready(result)}
+        places = {int(i): place for place, i in enumerate(batch)}
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *(runs[i] for i in batch))
+        execute = Executor(Vmapped, batch.shape, lambda share: report(len(places) * share))
+        leaves, structure = jax.tree.flatten(jax.device_get(work(stacked, execute)))
+        return {
+            i: jax.tree.unflatten(structure, [leaf[at] for leaf in leaves])
+            for i, at in places.items()
+        }
+
+    def isolate(batch: np.ndarray, report: Callable[[float], None]) -> dict[int, Any]:
+        try:
+            return attempt(batch, report)
+        except Exception as error:
+            if len(distinct := np.unique(batch)) == 1:
+                return {int(batch[0]): error}
+        # Halving finds the run at fault, and is also the cure for running out of memory.
+        one, other = _batches(distinct, len(distinct), 2)
+        return isolate(one, report) | isolate(other, report)
+
+    perform = isolate if survive else attempt
+    if (n_tasks := sum(map(len, tasks))) == 1:
+        # A single task is spared the cost of a thread.
+        with jax.default_device(devices[0]):
+            deliver(perform(tasks[0][0], progress))
+        return
+    # Taking the groups in turn lets the workers start on different compilations.
+    turns = (task for turn in itertools.zip_longest(*tasks) for task in turn if task is not None)
+    share_out(perform, turns, devices[:n_tasks], deliver, progress)
+
+
+def group_runs(runs: Sequence[Any]) -> list[np.ndarray]:
+    """The positions of the runs, grouped by what would be compiled for them."""
+    groups: dict[Any, list[int]] = {}
+    for i, run in enumerate(runs):
+        leaves, structure = jax.tree.flatten(run)
+        groups.setdefault((structure, *map(np.shape, leaves)), []).append(i)
+    return [np.array(group) for group in groups.values()]
 
 
 def n_cores() -> int:
@@ -100,55 +179,9 @@ def _compile(function: Callable, batched: bool, /, **static: Hashable) -> Callab
     return xla.jit(jax.vmap(function) if batched else function)
 
 
-def _in_threads(work: Callable, runs: Sequence, schedule: Schedule, progress: Callable) -> list:
-    # These settings belong to a thread, so each worker has to take them on.
-    x64, device = jax.config.jax_enable_x64, default_device()  # type: ignore[attr-defined]
-    cancelled, reporting = threading.Event(), threading.Lock()
-
-    def advance(share: float) -> None:
-        if cancelled.is_set():
-            raise CancelledError
-        with reporting:
-            progress(share)
-
-    def perform(run: Any) -> Any:
-        with jax.enable_x64(x64), jax.default_device(device):
-            return jax.block_until_ready(work(run, Executor(schedule, (), advance)))
-
-    if len(runs) == 1:
-        return [perform(runs[0])]
-    # Taking the groups in turn lets the cores start on different compilations.
-    turns = sorted((turn, i) for group in _groups(runs) for turn, i in enumerate(group))
-    with ThreadPoolExecutor(n_cores()) as pool:
-        try:
-            results = dict(pool.map(lambda turn: (turn[1], perform(runs[turn[1]])), turns))
-        finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
-    return [results[i] for i in range(len(runs))]
-
-
-def _in_batches(work: Callable, runs: Sequence, batch_size: int, progress: Callable) -> list:
-    results = {}
-    for group in _groups(runs):
-        batches = np.array_split(group, -(-len(group) // batch_size))
-        width = len(batches[0])
-        for batch in batches:
-            # A short batch repeats a run, so that it needs no compilation of its own.
-            stacked = jax.tree.map(
-                lambda *leaves: np.stack(leaves), *(runs[i] for i in np.resize(batch, width))
-            )
-            advance = functools.partial(lambda n_runs, share: progress(n_runs * share), len(batch))
-            outcome = jax.device_get(work(stacked, Executor(Vmapped, (width,), advance)))
-            for position, i in enumerate(batch):
-                results[i] = jax.tree.map(lambda leaf, at=position: leaf[at], outcome)
-    return [results[i] for i in range(len(runs))]
-
-
-def _groups(runs: Sequence) -> list[list[int]]:
-    """The indices of the runs, grouped by what would be compiled for them."""
-    groups: dict[Any, list[int]] = {}
-    for i, run in enumerate(runs):
-        leaves, structure = jax.tree.flatten(run)
-        groups.setdefault((structure, *map(np.shape, leaves)), []).append(i)
-    return list(groups.values())
+def _batches(group: np.ndarray, most: int, n_devices: int) -> np.ndarray:
+    """Rows of at most `most` positions, in a number that keeps every device busy."""
+    n_batches = min(-(-len(group) // (most * n_devices)) * n_devices, len(group))
+    batches = np.array_split(group, n_batches)
+    # A short batch repeats a run, so that it needs no compilation of its own.
+    return np.stack([np.resize(batch, len(batches[0])) for batch in batches])

@@ -11,6 +11,7 @@ RowSource = Callable[[int, int], Sample]
 """Gives the samples for `count` steps from step `start`, with the executor's batch shape."""
 
 _SHUFFLED_AT_ONCE = 4096
+_CHUNKS_AHEAD = 3
 
 
 def in_order(table: Sample, first_step: int, batch_shape: tuple[int, ...]) -> RowSource:
@@ -19,6 +20,19 @@ def in_order(table: Sample, first_step: int, batch_shape: tuple[int, ...]) -> Ro
     def rows(start: int, count: int) -> Sample:
         indices = np.arange(count) + (start - first_step)
         return _take(table, np.broadcast_to(indices, (*batch_shape, count)))
+
+    return rows
+
+
+def reading_ahead(source: RowSource) -> RowSource:
+    """For one run and a costly source: rows that a short chunk left unused serve the next ones."""
+    first, block = 0, None
+
+    def rows(start: int, count: int) -> Sample:
+        nonlocal first, block
+        if block is None or not first <= start <= first + len(block.x) - count:
+            first, block = start, jax.device_get(source(start, _CHUNKS_AHEAD * count))
+        return jax.tree.map(lambda column: column[start - first :][:count], block)
 
     return rows
 

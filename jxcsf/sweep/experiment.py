@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from jax import Array
 
@@ -30,6 +30,18 @@ class Runnable(Protocol):
 
         On an accelerator the leaves, the key and the record have `execute.batch_shape` in front.
         """
+
+
+class Footprint(NamedTuple):
+    """The bytes that one run needs. A `Runnable` may have a method `footprint()` that gives this.
+
+    Then batches are sized by the device's memory, and a sweep that cannot fit is refused at once.
+    """
+
+    working: float
+    """On the device, while it runs."""
+    curves: float = 0
+    state: float = 0
 
 
 @runtime_checkable

@@ -12,26 +12,36 @@ Grid = Mapping[str, Iterable[Any] | Mapping[Any, Any]]
 MAX_RUNS = 1_000_000
 
 
-def expand(base: Any, grid: Grid, n_seeds: int) -> tuple[list[dict[str, Any]], list[Any]]:
-    """The labels of each point of a grid, and `base` changed to that point."""
-    axes = {name: _labelled(name, values) for name, values in grid.items()}
+def label_axes(grid: Grid, n_seeds: int) -> dict[str, dict[Any, Any]]:
+    """The values of each of a grid's keys, by their labels."""
+    if not isinstance(grid, Mapping):
+        raise ValueError(f"grid must be a dict from names to values, got {grid!r}")
+    axes = {name: dict(_labelled(name, values)) for name, values in grid.items()}
     n_runs = n_seeds * math.prod(map(len, axes.values()))
     if n_runs > MAX_RUNS:
         raise ValueError(f"grid and seeds make {n_runs:,} runs, and the limit is {MAX_RUNS:,}")
-    labels, settings = [], []
-    for point in itertools.product(*axes.values()):
-        labels.append({name: label for name, (label, _) in zip(axes, point, strict=True)})
-        settings.append(
-            _apply(base, {name: value for name, (_, value) in zip(axes, point, strict=True)})
-        )
-    return labels, settings
+    return axes
+
+
+def expand(base: Any, axes: dict[str, dict[Any, Any]]) -> list[Any]:
+    """`base` changed to each point of a grid, with the last axis changing fastest."""
+    points = itertools.product(*(axis.values() for axis in axes.values()))
+    return [_apply(base, dict(zip(axes, point, strict=True))) for point in points]
+
+
+def at_most_max_runs(name: str, values: Iterable[Any]) -> list[Any]:
+    """The values as a list, without reading on through more than a sweep could use."""
+    taken = list(itertools.islice(values, MAX_RUNS + 1))
+    if len(taken) > MAX_RUNS:
+        raise ValueError(f"{name} makes more runs than a sweep may have: the limit is {MAX_RUNS:,}")
+    return taken
 
 
 def _labelled(name: str, values: Any) -> list[tuple[Any, Any]]:
     if isinstance(values, Mapping):
         pairs = list(values.items())
     elif isinstance(values, Iterable) and not isinstance(values, str):
-        pairs = [(_label(value), value) for value in values]
+        pairs = [(_label(value), value) for value in at_most_max_runs(f"grid[{name!r}]", values)]
     else:
         raise ValueError(f"grid[{name!r}] must be a list of values or a dict of labelled ones")
     if not pairs:

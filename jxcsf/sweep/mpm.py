@@ -15,7 +15,7 @@ from jxcsf.checks import require_finite, require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.runtime import Executor
 from jxcsf.series import lag_windows
-from jxcsf.sweep.experiment import Record
+from jxcsf.sweep.experiment import Footprint, Record
 
 _N_FOLDS = 5
 
@@ -143,6 +143,20 @@ class _Fit:
     ridges: Any
     data: _Data = static()
     n_landmarks: int = static()
+
+    def footprint(self) -> Footprint:
+        n_rows, n_inputs = self.data.X.shape
+        n_widths, n_ridges = (
+            1 if grid is None else len(grid) for grid in (self.sigmas, self.ridges)
+        )
+        copies = 2 if isinstance(self.learner, mpm.JointRegressor) else 1
+        n_features = copies * min(self.data.n_train, _N_FOLDS * self.n_landmarks)
+        if self.learner.kernel is None:
+            n_features = n_inputs
+        columns = (2 * n_widths + 4) * copies * n_rows * n_features
+        covariances = 10 * n_ridges * n_features**2
+        working = 8 * (4 * n_rows * n_inputs + columns + covariances)
+        return Footprint(working, state=8 * n_features * (n_inputs + 2))
 
     def run(self, key: Array, execute: Executor) -> Record:
         data = self.data

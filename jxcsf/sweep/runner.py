@@ -1,40 +1,32 @@
-"""Running seeds times a grid, and tidying the results."""
+"""Running seeds times a grid, on the cores, devices and hosts at hand."""
 
 import dataclasses
-from collections.abc import Iterable
+import importlib.metadata
+import re
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
+from jax.sharding import Mesh
 from tqdm import tqdm
 
 from jxcsf import runtime
 from jxcsf.checks import require_number
-from jxcsf.runtime.executor import BATCH_SIZE
-from jxcsf.sweep.experiment import Experiment, Record, Runnable
-from jxcsf.sweep.grid import MAX_RUNS, Grid, expand
+from jxcsf.memory import require_memory
+from jxcsf.runtime.devices import devices_for
+from jxcsf.runtime.executor import group_runs
+from jxcsf.runtime.hosts import from_every_host
+from jxcsf.sweep.experiment import Experiment, Footprint, Record, Runnable
+from jxcsf.sweep.fingerprint import describe
+from jxcsf.sweep.grid import MAX_RUNS, Grid, at_most_max_runs, expand, label_axes
+from jxcsf.sweep.results import Results
+from jxcsf.sweep.store import Block, Plan, Store, distinct, finished, stack
 from jxcsf.xcsf import Schedule
 
-
-@dataclasses.dataclass(frozen=True)
-class Results:
-    """The outcome of a sweep. Runs are in the order of the grid, with seeds changing fastest."""
-
-    table: pd.DataFrame
-    """One row for each run: its settings, its seed and its final metrics."""
-    curves: pd.DataFrame
-    """One row for each checkpoint of each run."""
-    settings: tuple[str, ...]
-    """The names of the grid's columns."""
-    states: list[Any] = dataclasses.field(repr=False)
-    """What each run learned, if `keep_states` was set, and otherwise None for each."""
-
-    def summary(self) -> pd.DataFrame:
-        """The mean and standard deviation of each metric over seeds, one row for each setting."""
-        metrics = self.table.drop(columns=[*self.settings, "seed"])
-        groups = [self.table[name] for name in self.settings] or np.zeros(len(metrics), int)
-        return metrics.groupby(groups, sort=False, dropna=False).agg(["mean", "std"])
+_TABLE_COPIES = 5
+"""Curves are copied as they are joined and sorted, and each row gains its labels."""
 
 
 def run(
@@ -45,9 +37,15 @@ def run(
     keep_states: bool = False,
     progress: bool = True,
     schedule: Schedule | None = None,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int | None = None,
+    store: Store | None = None,
+    shard: tuple[int, int] = (0, 1),
+    mesh: Mesh | None = None,
 ) -> Results:
-    """Run an experiment for every seed at every point of a grid, on all cores or an accelerator.
+    """Run an experiment for every seed at every point of a grid, on all cores or accelerators.
+
+    A run that fails is listed in the results' `failures`, with a warning, and the others go on.
+    If every run raises, so does this.
 
     Args:
         grid: For each setting, a list of values or a dict of labelled values. A key names a field
@@ -56,41 +54,90 @@ def run(
         keep_states: Whether to keep what each run learned.
         progress: Whether to show a progress bar.
         schedule: By default, the one that suits the device.
-        batch_size: The most runs that an accelerator takes at once.
+        batch_size: The most runs that an accelerator takes at once. By default its memory decides.
+        store: Where results are kept as they finish, such as a `files.SweepFolder`. Runs that are
+            already there are not done again.
+        shard: `(i, n)` does every n-th run, from run i. Count i from 0 or from 1: n is the same
+            shard as 0.
+        mesh: The devices to use. If it spans the processes of `jax.distributed`, each must make
+            this call, does its share and gets all of the results.
     """
     if not isinstance(experiment, Experiment):
         raise ValueError(f"experiment must follow sweep.Experiment, got {experiment!r}")
-    require_number("batch_size", batch_size, whole=True, at_least=1)
-    seed_list, grid = _seed_list(seeds), grid or {}
-    labels, settings = expand(experiment, grid, len(seed_list))
-    runs = [
-        (setting, np.uint32(seed)) for setting in experiment.prepare(settings) for seed in seed_list
-    ]
+    if not (store is None or isinstance(store, Store)):
+        raise ValueError(f"store must be a files.SweepFolder or follow sweep.Store, got {store!r}")
+    if batch_size is not None:
+        require_number("batch_size", batch_size, whole=True, at_least=1)
+    seed_list = _seed_list(seeds)
+    axes = label_axes(grid or {}, len(seed_list))
+    plan = Plan({name: list(axis) for name, axis in axes.items()}, seed_list, {})
+    wanted = _every_nth(np.ones(plan.n_runs, bool), *_checked_shard(shard, plan.n_runs))
+    devices, has_hosts = devices_for(mesh), mesh is not None and mesh.is_multi_process
+    schedule = schedule or runtime.schedule_for(devices[0])
+    if store is not None or has_hosts:
+        plan = _with_configuration(plan, experiment, axes, schedule, keep_states)
+    settings = experiment.prepare(expand(experiment, axes))
+    _require_room(settings, wanted.sum() / len(settings), keep_states)
+
+    mine = wanted
+    if has_hosts:
+        _require_agreement(plan, shard)
+        mine = _every_nth(wanted, jax.process_index(), jax.process_count())
+    kept = distinct(store.open(plan), mine) if store is not None else []
+    blocks = [block for block in kept if block.error is None]
+    numbers = np.flatnonzero(mine & ~finished(blocks, plan.n_runs))
+    raised: list[Exception] = []
 
     def work(run: tuple[Runnable, Any], execute: runtime.Executor) -> Record:
         setting, seed = run
         record = setting.run(execute(jax.random.key, seed), execute)
         return jax.device_get(record if keep_states else dataclasses.replace(record, state=None))
 
-    layout = "{l_bar}{bar}| {n:.0f}/{total} runs [{elapsed}<{remaining}]"
-    with tqdm(total=len(runs), disable=not progress, bar_format=layout) as bar:
-        records = runtime.map_runs(
+    def deliver(outcomes: dict[int, Any]) -> None:
+        raised[:] = (raised + [o for o in outcomes.values() if isinstance(o, Exception)])[:1]
+        for block in stack({numbers[i]: outcome for i, outcome in outcomes.items()}):
+            blocks.append(block)
+            if store is not None:
+                store.add(block)
+            if block.error is not None:
+                bar.set_postfix_str("with failures")
+
+    total, words = int(mine.sum()), np.array(seed_list, np.uint32)
+    layout = "{l_bar}{bar}| {n:.0f}/{total} runs [{elapsed}<{remaining}{postfix}]"
+    done = total - len(numbers)
+    with tqdm(total=total, initial=done, disable=not progress, bar_format=layout) as bar:
+        runtime.stream_runs(
             work,
-            runs,
+            [(settings[i // len(words)], words[i % len(words)]) for i in numbers.tolist()],
+            deliver,
             schedule=schedule,
+            devices=devices,
             batch_size=batch_size,
-            progress=lambda n_runs: bar.update(min(n_runs, len(runs) - bar.n)),
+            n_bytes=lambda run: _footprint(run[0]).working or None,
+            survive=True,
+            progress=lambda n_runs: bar.update(min(n_runs, total - bar.n)),
         )
-        bar.update(len(runs) - bar.n)
-    index = pd.DataFrame([label | {"seed": seed} for label in labels for seed in seed_list])
-    return _tidy(index, records, tuple(grid))
+        bar.update(total - bar.n)
+    if has_hosts:
+        blocks = _from_all_hosts(plan, blocks, store)
+    if raised and all(block.error is not None for block in blocks):
+        raise raised[0]
+    results = Results.of(plan, blocks)
+    if n_failed := len(results.failures):
+        warnings.warn(
+            f"{n_failed:,} of {len(results.table):,} runs failed, and the results' `failures` "
+            f"lists them. The first: {results.failures['failure'].iloc[0]}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return results
 
 
 def _seed_list(seeds: Any) -> list[int]:
     if not isinstance(seeds, Iterable):
         require_number("seeds", seeds, whole=True, at_least=1, at_most=MAX_RUNS)
         seeds = range(seeds)
-    seeds = list(seeds)
+    seeds = at_most_max_runs("seeds", seeds)
     if not seeds:
         raise ValueError("seeds is empty")
     require_number("seeds", seeds, whole=True, at_least=0, below=2**32)
@@ -100,13 +147,68 @@ def _seed_list(seeds: Any) -> list[int]:
     return seeds
 
 
-def _tidy(index: pd.DataFrame, records: list[Record], names: tuple[str, ...]) -> Results:
-    metrics = pd.DataFrame(
-        [{k: np.asarray(v).item() for k, v in r.metrics.items()} for r in records]
-    )
-    points = {name: np.concatenate([r.curves[name] for r in records]) for name in records[0].curves}
-    lengths = [len(next(iter(r.curves.values()), ())) for r in records]
-    curves = (
-        index.loc[index.index.repeat(lengths)].reset_index(drop=True).join(pd.DataFrame(points))
-    )
-    return Results(index.join(metrics), curves, names, [record.state for record in records])
+def _checked_shard(shard: Any, n_runs: int) -> tuple[int, int]:
+    if np.shape(shard) != (2,):
+        raise ValueError(f"shard must be a pair (i, n), got {shard!r}")
+    i, n = shard
+    require_number("the number of shards", n, whole=True, at_least=1, at_most=n_runs)
+    require_number("the shard's index", i, whole=True, at_least=0, at_most=n)
+    return i % n, n
+
+
+def _every_nth(wanted: np.ndarray, first: int, n: int) -> np.ndarray:
+    """Runs are dealt in turn, so that every share has some of the slow settings."""
+    return wanted & ((wanted.cumsum() - 1) % n == first)
+
+
+def _with_configuration(
+    plan: Plan, experiment: Experiment, axes: dict[str, dict], schedule: Schedule, keep_states: bool
+) -> Plan:
+    configuration = describe(experiment, "experiment")
+    for name, axis in axes.items():
+        # The label of an object may hold its address, which differs in every process.
+        labels = [re.sub(r" at 0x\w+", "", str(label)) for label in axis]
+        configuration |= describe(list(axis.values()), f"grid.{name}")
+        configuration |= describe(labels, f"the labels of grid.{name}")
+    options = jax.config.values
+    circumstances = {
+        "the grid's keys": list(axes),
+        "seeds": plan.seeds,
+        "keep_states": bool(keep_states),
+        "schedule": schedule.__name__,
+        **{name: options[name] for name in ("jax_enable_x64", "jax_default_prng_impl")},
+        **{f"the release of {name}": importlib.metadata.version(name) for name in ("jxcsf", "jax")},
+    }
+    for name, value in circumstances.items():
+        configuration |= describe(value, name)
+    return dataclasses.replace(plan, configuration=configuration)
+
+
+def _footprint(setting: Any) -> Footprint:
+    return setting.footprint() if hasattr(setting, "footprint") else Footprint(0)
+
+
+def _require_room(settings: Sequence[Runnable], runs_each: float, keep_states: bool) -> None:
+    n_bytes = 0.0
+    for group in group_runs(settings):
+        _, curves, state = _footprint(settings[group[0]])
+        n_bytes += len(group) * runs_each * (_TABLE_COPIES * curves + keep_states * state)
+    remedy = "use fewer runs or checkpoints" + (", or drop keep_states" if keep_states else "")
+    require_memory(n_bytes, "the results", remedy)
+
+
+def _require_agreement(plan: Plan, shard: tuple[int, int]) -> None:
+    own = Plan({}, [], plan.configuration | {"shard": str(shard)})
+    first, *others = from_every_host(own)
+    for process, other in enumerate(others, 1):
+        if changes := other.changes_from(first):
+            raise ValueError(f"process {process} has another sweep than process 0: {changes}")
+
+
+def _from_all_hosts(plan: Plan, blocks: list[Block], store: Store | None) -> list[Block]:
+    blocks = [block for share in from_every_host(blocks) for block in share]
+    if store is not None:
+        # Hosts that share a folder have nothing to add to it.
+        for block in distinct(blocks, ~finished(store.open(plan), plan.n_runs)):
+            store.add(block)
+    return blocks

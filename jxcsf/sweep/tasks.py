@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 
 from jxcsf.checks import require_finite, require_number
 from jxcsf.runtime import Executor
-from jxcsf.runtime.rows import RowSource, ShuffledPasses
+from jxcsf.runtime.rows import RowSource, ShuffledPasses, reading_ahead
 from jxcsf.xcsf import Population, Sample, arguments
 from jxcsf.xcsf.keys import key_from_words
 
@@ -43,20 +43,29 @@ class Function:
             raise ValueError(
                 f"test_inputs must have shape (n_rows, {self.n_inputs}), got {X.shape}"
             )
-        return X, _finite(np.asarray(jax.vmap(self.function)(jnp.asarray(X))))
+        _require_enough_inputs(self.function, X[0])
+        y = np.asarray(jax.vmap(self.function)(jnp.asarray(X)))
+        _require_finite_targets(np.isfinite(y))
+        return X, y
+
+    @property
+    def bytes_per_run(self) -> int:
+        """Roughly what a chunk of samples takes, with its random words."""
+        return 250 * 32 * (self.n_inputs + 2)
 
     def rows(self, execute: Executor, seed: np.ndarray, like: Population) -> RowSource:
         """The training samples of a run."""
 
         def draw(start: int, count: int) -> Sample:
             first, noise = execute.share((np.int32(start), like.dtype.type(self.noise)))
-            samples = execute(
+            samples, is_finite = execute(
                 _draw, seed, first, noise, function=self.function, shape=(count, self.n_inputs)
             )
-            _finite(np.asarray(samples.y))
+            _require_finite_targets(is_finite)
             return samples
 
-        return draw
+        # A batch's samples stay on its device.
+        return draw if execute.batch_shape else reading_ahead(draw)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -83,14 +92,22 @@ class Table:
             require_finite(f"{name}_test", np.asarray(getattr(self, f"{name}_test")))
         return np.asarray(self.X_test), np.asarray(self.y_test)
 
+    @property
+    def bytes_per_run(self) -> int:
+        """Roughly what a pass's order and a chunk of samples take."""
+        n_rows, *n_inputs = np.shape(self.X)
+        return 4 * n_rows + 250 * 16 * (sum(n_inputs) + 2)
+
     def rows(self, execute: Executor, seed: np.ndarray, like: Population) -> RowSource:
         """The training samples of a run."""
-        return ShuffledPasses(arguments.samples(like, self.X, self.y, None), seed)
+        table = arguments.samples(like, self.X, self.y, None)
+        # A batch shares one copy on its device, so that only the rows' numbers travel.
+        return ShuffledPasses(jax.device_put(table) if execute.batch_shape else table, seed)
 
 
 def _draw(
     seed: Array, start: Array, noise: Array, *, function: Callable, shape: tuple[int, int]
-) -> Sample:
+) -> tuple[Sample, Array]:
     # The learner folds in its steps from 1, which leaves 0 for the data.
     data_key = jax.random.fold_in(key_from_words(seed), 0)
 
@@ -102,10 +119,21 @@ def _draw(
             x, y + noise * jax.random.normal(noise_key, y.shape, x.dtype), jnp.ones_like(noise)
         )
 
-    return jax.vmap(sample)(start + jnp.arange(shape[0], dtype=jnp.int32))
+    samples = jax.vmap(sample)(start + jnp.arange(shape[0], dtype=jnp.int32))
+    return samples, jnp.isfinite(samples.y).all()
 
 
-def _finite(targets: np.ndarray) -> np.ndarray:
-    if not np.isfinite(targets).all():
+def _require_finite_targets(are_finite: Any) -> None:
+    if not np.asarray(are_finite).all():
         raise ValueError("function gives NaN or infinity for some inputs")
-    return targets
+
+
+def _require_enough_inputs(function: Callable, x: np.ndarray) -> None:
+    """JAX reads past the end of a vector without complaint, and NumPy does not."""
+    try:
+        with np.errstate(all="ignore"):
+            jax.eval_shape(lambda: function(x.copy()))
+    except IndexError as error:
+        raise ValueError(f"function needs more than n_inputs={len(x)}: {error}") from error
+    except Exception:
+        return  # It needs a JAX array, and any fault of its own will show on one.

@@ -1,5 +1,6 @@
 """XCSF as an experiment."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +15,16 @@ from jxcsf import xcsf
 from jxcsf.checks import require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.runtime import Executor
-from jxcsf.runtime.training import train
-from jxcsf.sweep.experiment import Record
+from jxcsf.runtime.slots import first_slots, resize, train_and_grow
+from jxcsf.sweep.experiment import Footprint, Record
 from jxcsf.sweep.tasks import Function, Table
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.keys import seed_words
 from jxcsf.xcsf.learner import MAX_STEPS
+
+_COPIES = 10
+_ROWS_AT_ONCE = 8
+"""Of the test rows, in a batch. Each takes memory for every slot of every run."""
 
 
 @pytree
@@ -78,6 +83,14 @@ class _Training:
     n_checkpoints: int = static()
     capacity: int = static(default=0)
 
+    def footprint(self) -> Footprint:
+        X, y = self.tested.X, self.tested.y
+        init = functools.partial(xcsf.init, self.learner, X, y, capacity=self.capacity)
+        state = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(jax.eval_shape(init)))
+        rows = 8 * (X.size + y.size) + self.tested.task.bytes_per_run
+        # A step holds several copies of the population, and a lookup several for each of its rows.
+        return Footprint(_COPIES * state + rows, curves=5 * 4 * self.n_checkpoints, state=state)
+
     def run(self, key: Array, execute: Executor) -> Record:
         learner, X, y = jax.device_put(
             (self.learner, *execute.share((self.tested.X, self.tested.y)))
@@ -85,13 +98,17 @@ class _Training:
         seed = np.asarray(execute(seed_words, key))
         population = execute(xcsf.init, learner, X, y, capacity=self.capacity)
         rows = self.tested.task.rows(execute, seed, population)
+        population = resize(execute, population, first_slots(execute, self.capacity))
 
         marks = [self.n_steps * i // self.n_checkpoints for i in range(self.n_checkpoints + 1)]
         points = []
         for start, stop in itertools.pairwise(marks):
             steps = range(start, stop)
-            population = train(execute, seed, learner, population, rows, steps, self.n_steps)
+            population = train_and_grow(
+                execute, seed, learner, population, rows, steps, self.n_steps, self.capacity
+            )
             points.append(execute(_measure, learner, population, X, y, schedule=execute.schedule))
+        population = resize(execute, population, self.capacity)
         curves = jax.tree.map(lambda *values: np.stack(values, axis=-1), *points)
         final = {name: curve[..., -1] for name, curve in curves.items() if name != "step"}
         return Record(final, curves, population)
@@ -105,7 +122,12 @@ def _measure(
     *,
     schedule: xcsf.Schedule,
 ) -> dict[str, Array]:
-    found = xcsf.lookup(learner, population, X, schedule=schedule)
+    look_up = functools.partial(xcsf.lookup, learner, population, schedule=schedule)
+    if schedule is xcsf.Vmapped:
+        found = jax.lax.map(lambda x: look_up(x[None]), X, batch_size=_ROWS_AT_ONCE)
+        found = jax.tree.map(lambda column: column[:, 0], found)
+    else:
+        found = look_up(X)
     return {
         "step": population.time,
         "rmse": jnp.sqrt(jnp.square(found.prediction - y.astype(population.dtype)).mean()),

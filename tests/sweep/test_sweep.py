@@ -115,12 +115,16 @@ def test_the_progress_bar_counts_runs(capsys):
         ({"n_steps": [0]}, 1, "n_steps"),
         ({"function": [lambda x: jnp.log(x[0] - 0.5)]}, 1, "function gives NaN"),
         ({"target_error": range(1, 2000)}, 1000, "the limit is 1,000,000"),
+        ({"target_error": range(1, 10**12)}, 1, "the limit is 1,000,000"),
+        ({"function": [lambda x: x[0] * x[1]]}, 1, "needs more than n_inputs=1"),
+        ({"n_steps": [10**9], "n_checkpoints": [10**9]}, 10**5, "fewer runs or checkpoints"),
+        ({}, range(10**12), "the limit is 1,000,000"),
         ({}, 0, "seeds"),
         ({}, [1, 1], "a seed twice"),
         ({}, [-1], "seeds"),
     ],
 )
 def test_mistakes_are_named_before_any_run(grid, seeds, message, monkeypatch):
-    monkeypatch.delattr(runtime, "map_runs")
+    monkeypatch.delattr(runtime, "stream_runs")
     with pytest.raises(ValueError, match=message):
         run(EXPERIMENT, grid, seeds)
