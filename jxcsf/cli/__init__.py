@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from jxcsf.cli import fit, forecast, messages, predict, reproduce_mpm, reproduce_xcsf, rules
+from jxcsf.cli import fit, forecast, messages, predict, reproduce_mpm, reproduce_xcsf, rules, sweep
 from jxcsf.cli.cache import enable_cache
 from jxcsf.cli.parser import Parser
 
@@ -21,6 +21,7 @@ COMMANDS = {
     "predict": predict,
     "rules": rules,
     "forecast": forecast,
+    "sweep": sweep,
 }
 PAPERS = {"xcsf": reproduce_xcsf, "mpm": reproduce_mpm}
 
