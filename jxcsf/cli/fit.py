@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from jxcsf.cli import options, output
+from jxcsf.cli import messages, options, output
 
 EXAMPLES = """\
 jxcsf fit concrete.csv --target strength --out model.npz --plot fit.png
@@ -70,6 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     template = options.make_model(kind, arguments)
 
     def fit(X: Any, y: Any) -> Any:
+        messages.announce(f"Fitting {kind} to {len(X):,} rows")
         model = clone(template).fit(X, y)
         return model.compact(X, y, max_rules=arguments.max_rules) if arguments.max_rules else model
 

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from jxcsf.cli import options, output
+from jxcsf.cli import messages, options, output
 
 EXAMPLES = """\
 jxcsf forecast load.csv --horizon 7 --out next.csv --plot forecast.png
 jxcsf forecast traffic.TL --bin-width 0.5 --lags 3
 """
 _MOST_DRAWN = 300
+_MOST_TEST_FORECASTS = 500_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,11 +59,14 @@ def run(arguments: argparse.Namespace) -> None:
     )
     model, horizon = options.make_model(arguments.model, arguments), arguments.horizon
     check_horizon(horizon)
+    messages.announce(f"Fitting {arguments.model} to {len(series):,} values")
     future = Forecaster(model, arguments.lags).fit(series).forecast(horizon)
     times = next_times(series.index, horizon)
     future = future if times is None else future.set_axis(times)
-    # A short series can be forecast further ahead than its last quarter can test.
-    tested = min(horizon, max((len(series) - arguments.lags) // 8, 1))
+    messages.announce("Backtesting")
+    # A short series has too few values to test far ahead, and a long one too many.
+    n_tests = max((len(series) - arguments.lags) // 4, 1)
+    tested = max(min(horizon, n_tests // 2, _MOST_TEST_FORECASTS // n_tests), 1)
     result = backtest(model, series, arguments.lags, horizon=tested)
     one_step = result.forecasts[result.forecasts["step"] == 1]
 

@@ -15,6 +15,12 @@ def say(message: str) -> None:
     print(f"jxcsf: {fault}{give}{_OPTION.sub(_as_option, advice)}", file=sys.stderr)
 
 
+def announce(stage: str) -> None:
+    """Say what takes the time, but only to a person at a terminal."""
+    if sys.stderr.isatty():
+        print(f"{stage}...", file=sys.stderr)
+
+
 def say_error(error: BaseException) -> None:
     if isinstance(error, OSError) and error.strerror:
         say(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)

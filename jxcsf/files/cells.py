@@ -85,6 +85,10 @@ def open_cells(
 
 
 def _find_table(source: Source, wanted: Collection[str], decimal: str | None) -> Cells:
+    if source.expected_rows > 2 * MAX_ROWS:  # Nearer the limit, the rows are counted.
+        raise ValueError(
+            f"the file has some {source.expected_rows:,} rows, and the limit is {MAX_ROWS:,}"
+        )
     first = next(source.blocks, pd.DataFrame())
     sample = first.iloc[:SAMPLE_ROWS]
     cells = _strip(sample.to_numpy())
@@ -138,7 +142,8 @@ def _find_header(
 
 def _are_units(row: np.ndarray, data_columns: np.ndarray) -> bool:
     has_values = _is_datum(row).any() or any(re.match(r"\W*\d", cell) for cell in row)
-    return not has_values and not any(row[~data_columns])
+    has_letters = any(map(str.isalpha, "".join(row)))
+    return has_letters and not has_values and not any(row[~data_columns])
 
 
 def _are_comments(cells: np.ndarray, is_spaced: bool) -> np.ndarray:
@@ -160,9 +165,9 @@ def _body(
         cells = _strip(raw)
         filled = cells != ""
         kept = filled.any(axis=1) & ~_are_comments(cells, is_spaced)
-        if len(names) == 1 or (raw.shape[1] == 2 and not any(names)):
-            # A single column marks a missing value by "", so that is no empty row.
-            kept |= (raw[:, 0] == "") & pd.isna(raw[:, 1:]).all(axis=1) & (raw.shape[1] > 1)
+        if raw.shape[1] == 2:
+            # Text of one column, with the spare: there "" marks a missing value, not an empty row.
+            kept |= (raw[:, 0] == "") & pd.isna(raw[:, 1])
         if (crowded := kept & filled[:, len(names) :].any(axis=1)).any():
             row = block.index[crowded.argmax()]
             raise ValueError(f"row {row} has more cells than the header has names")

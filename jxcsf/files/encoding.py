@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 
 from jxcsf.files.classes import is_estimator, is_record
 
@@ -39,6 +40,11 @@ class Encoder:
             return [self.encode(item, f"{place}[{i}]") for i, item in enumerate(value)]
         if kind is tuple:
             return {"is": "tuple", "items": self.encode(list(value), place)}
+        if kind is range:
+            return {"is": "range", "items": [value.start, value.stop, value.step]}
+        if kind is pd.Series:
+            items = [value.to_numpy(), value.index.to_numpy(), value.name]
+            return {"is": "Series", "items": self.encode(items, place)}
         if kind is dict:
             pairs = [
                 [self.encode(k, place), self.encode(v, f"{place}[{k!r}]")] for k, v in value.items()
@@ -86,6 +92,10 @@ def decode(node: Any, arrays: Mapping[str, np.ndarray], known: Mapping[str, Any]
             return float(text)
         case {"is": "tuple", "items": items}:
             return tuple(inner(items))
+        case {"is": "range", "items": items}:
+            return range(*items)
+        case {"is": "Series", "items": [values, index, name]}:
+            return pd.Series(inner(values), inner(index), name=inner(name))
         case {"is": "dict", "items": items}:
             return dict(inner(items))
         case {"is": "array", "name": name}:

@@ -47,7 +47,7 @@ def open_text(file: TextIO, n_bytes: int) -> Source:
     _check_width(width - 1)
     if separator == " " and any("\t" in line for line in sample):
         separator = r"\s+"
-    expected_rows = n_bytes * len(lines.first) // max(sum(map(len, lines.first)), 1)
+    expected_rows = n_bytes * len(sample) // max(sum(map(len, lines.first)), 1)
     return Source(_text_blocks(lines, separator, width), separator, expected_rows)
 
 
@@ -86,7 +86,7 @@ class _Lines(io.TextIOBase):
         is_first = self.n_read < len(self.first)
         line = self.first[self.n_read] if is_first else self._next_of_file()
         self.n_read += bool(line)
-        return line
+        return "\n" if line.isspace() else line
 
     def _next_of_file(self) -> str:
         line = self.file.readline(MAX_LINE_LENGTH)
@@ -128,8 +128,10 @@ def _split(line: str, separator: str) -> list[str]:
 def _find_separator(lines: list[str]) -> str:
     """The first separator that cuts most lines into several cells. A single column gets a tab."""
     for separator in _SEPARATORS:
-        n_cut = sum(len(_split(line, separator)) > 1 for line in lines)
-        if 2 * n_cut > len(lines) and not (separator == "," and _commas_are_decimal(lines)):
+        cut = [len(_split(line, separator)) > 1 for line in lines]
+        # A long title can outnumber the last lines, which are a header and one row.
+        is_usual = 2 * sum(cut) > len(cut) or (len(cut) < 10 and cut[-2:] == [True, True])
+        if is_usual and not (separator == "," and _commas_are_decimal(lines)):
             return separator
     return "\t"
 

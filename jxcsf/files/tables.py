@@ -12,13 +12,13 @@ import pandas as pd
 
 from jxcsf.files.cells import Cells, open_cells
 from jxcsf.files.names import find_name, listed, plain_name
-from jxcsf.files.values import bad_cell, is_numeric
+from jxcsf.files.values import bad_cell, first_text, is_numeric
 
 # A table is held twice while it is joined, and estimators check, scale and shuffle copies of it.
 _FITTING_CELL_BYTES = 40
 _MISSING = re.compile(r"|\?|-{2,}|#?n/a|nan|null|#(error|div/0!|value!|ref!|name\?|num!)", re.I)
 _TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
-_FORMULA = re.compile(r"(?![-+][\d.]*(e[-+]?\d+)?$)(\s*[-+=@]|[\t\r])", re.IGNORECASE)
+_FORMULA = re.compile(r"(?![-+][\d.,]*(e[-+]?\d+)?$)(\s*[-+=@]|[\t\r])", re.IGNORECASE)
 
 
 def read_table(
@@ -164,7 +164,7 @@ def _check_inputs(block: pd.DataFrame, columns: list[int], output: int) -> None:
         if not is_numeric(column):
             raise bad_cell(
                 column,
-                (column != "").argmax(),
+                first_text(column),
                 f"and inputs must be numbers: encode the column, or give ignore={column.name!r}",
             )
 

@@ -34,6 +34,12 @@ def is_numeric(cells: pd.Series) -> bool:
     return any(2 * sum(map(bool, map(fits, sample))) > len(sample) for fits in _FITS.values())
 
 
+def first_text(cells: pd.Series) -> int:
+    """The position of the first cell that holds something other than a number, or else 0."""
+    is_text = [cell and not any(fits(cell) for fits in _FITS.values()) for cell in _tidy(cells)]
+    return int(np.argmax(list(map(bool, is_text))))
+
+
 class NumberReader:
     """Reads numbers with a decimal point or comma, and with or without marks between thousands.
 
@@ -82,11 +88,8 @@ class NumberReader:
     def _settle(self, cells: pd.Series) -> str:
         """The decimal mark of a column in which all are like 1.234, or all like 1,234."""
         shown = set(self._marks.values())
-        # Files that use the decimal comma are the ones that do not separate columns with commas.
-        has_commas = "," in "".join(cells)
-        if not has_commas and (
-            self.separator == "," or (self.separator != ";" and "," not in shown)
-        ):
+        # Files that use the decimal comma are the ones that separate columns with semicolons.
+        if not shown and self.separator != ";" and "," not in "".join(cells):
             shown = {"."}
         if len(shown) != 1:
             row = cells.str.contains("[.,]").argmax()

@@ -7,6 +7,7 @@ import zipfile
 import jax
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
@@ -33,6 +34,7 @@ def test_values_come_back_with_their_types(path):
         "arrays": [np.eye(2, 3, dtype=np.float32).T, np.zeros((0, 2), int), np.array(["a", "bc"])],
         "objects": np.array([["a", None], [1, np.float32(2)]], object),
         "scalars": [np.float32(0.1), np.str_("a"), np.True_, np.array(1.5), np.dtype("f4")],
+        "settings": [range(1, 9, 2), pd.Series([0.5, 2], ["a", "b"], name="sigma")],
         "parts": [
             xcsf.Learner(predictor=xcsf.Descent()),
             xcsf.Descent(optimizer=optax.sgd),

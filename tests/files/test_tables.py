@@ -76,6 +76,8 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, content):
         ('a,y,note\n1,2,\n3,4,"open\n5,6,\n', "quotation mark"),
         ("a;y\n1,234;1\n2,345;2\n", "decimals or thousands"),
         ("a,site,y\n1,n,2\n3,s,4\n", "row 2, column 'site', holds 'n'.* ignore='site'"),
+        ("a,y\n1,2\noops,3\n", "row 3, column 'a', holds 'oops'"),
+        ("a,y\n?,?\n1,2\n3,4\n", "row 2, column 'a', holds '[?]'"),
         ("a,a,y\n1,2,3\n", "two inputs are called 'a'"),
         ("a,y,y\n1,2,3\n", "2 columns are called 'y'"),
         ("a,yy\n1,2\n", "no column 'y'; did you mean 'yy'"),
@@ -113,6 +115,12 @@ def test_columns_can_be_chosen_and_names_can_be_numbers(saved):
         next(read_inputs(saved("1,2\n3,4\n"), 3))
 
 
+def test_a_title_may_be_longer_than_the_table(saved):
+    assert read_table(saved("New\nmixes\nof today\na,y\n1,2\n"), "y")[1].tolist() == [2]
+    ((block, _),) = read_inputs(saved("Title\na\n1\n  \n2\n"), ["a"])
+    assert block.a.to_dict() == {3: 1, 5: 2}
+
+
 def test_labels_are_whole_numbers_or_text_as_typed(saved):
     assert read_table(saved("a,y\n1,1\n2,1.0\n3,-2\n"), "y", labels=True)[1].tolist() == [1, 1, -2]
     assert read_table(saved("a,y\n1,07\n2,7\n"), "y", labels=True)[1].tolist() == ["07", "7"]
@@ -144,6 +152,7 @@ def test_a_workbook_of_dates_is_a_series(saved):
         ("files.sources.MAX_LINE_LENGTH", 9, CLEAN, "limit of 9 characters"),
         ("files.sources.MAX_WORKBOOK_BYTES", 9, {"Data": SHEET}, "save the sheet as CSV"),
         ("files.cells.MAX_ROWS", 2, CLEAN, "limit of 2 rows"),
+        ("files.cells.MAX_ROWS", 1, CLEAN, "some 4 rows, and the limit is 1"),
         ("memory.host_memory", lambda: 9, CLEAN, "GB of memory, .* take a sample of the rows"),
     ],
 )
