@@ -56,6 +56,11 @@ class Executor:
             compiled = _compile(function, bool(self.batch_shape), **static)
         return compiled(*arguments)
 
+    def place(self, tree: T) -> T:
+        """Arguments that will be passed many times, on the device."""
+        # `jax.device_put` handles each leaf in Python, which the other workers must wait for.
+        return self(_same, tree)
+
     def share(self, tree: T) -> T:
         """Arrays that are the same for every run, as arguments."""
         if not self.batch_shape:
@@ -177,6 +182,10 @@ def _compile(function: Callable, batched: bool, /, **static: Hashable) -> Callab
     if static.get("schedule") is Loops:
         return xla.one_kernel(function)
     return xla.jit(jax.vmap(function) if batched else function)
+
+
+def _same(tree: T) -> T:
+    return tree
 
 
 def _batches(group: np.ndarray, most: int, n_devices: int) -> np.ndarray:

@@ -92,7 +92,7 @@ class _Training:
         return Footprint(_COPIES * state + rows, curves=5 * 4 * self.n_checkpoints, state=state)
 
     def run(self, key: Array, execute: Executor) -> Record:
-        learner, X, y = jax.device_put(
+        learner, X, y = execute.place(
             (self.learner, *execute.share((self.tested.X, self.tested.y)))
         )
         seed = np.asarray(execute(seed_words, key))
