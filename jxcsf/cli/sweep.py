@@ -91,7 +91,7 @@ def _run(arguments: argparse.Namespace, **placement: Any) -> tuple[Any, Any]:
     from jxcsf.files.sweeps import SweepFolder
 
     description, parts = read_config(arguments.config)
-    folder = SweepFolder(arguments.out, parts=parts)
+    folder = SweepFolder(arguments.out, parts=parts if description.get("keep_states") else ())
     placement |= {"store": folder, "batch_size": arguments.batch_size}
     try:
         with warnings.catch_warnings():

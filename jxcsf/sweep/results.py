@@ -60,7 +60,8 @@ class Results:
 
     def summary(self) -> pd.DataFrame:
         """The mean and standard deviation of each metric over seeds, one row for each setting."""
-        metrics = self.table.drop(columns=[*self.settings, "seed"]).astype(float)
+        metrics = self.table.drop(columns=[*self.settings, "seed"])
+        metrics = metrics.apply(pd.to_numeric, errors="coerce").astype(float)
         groups = [self.table[name] for name in self.settings] or np.zeros(len(metrics), int)
         grouped = metrics.groupby(groups, sort=False, dropna=False)
         return grouped.agg(["mean", "std"]) if len(metrics.columns) else grouped.mean()

@@ -22,7 +22,8 @@ from jxcsf.xcsf import arguments
 from jxcsf.xcsf.keys import seed_words
 from jxcsf.xcsf.learner import MAX_STEPS
 
-_COPIES = 10
+_COPIES = 8
+"""Of a population, while it trains. XLA's plan for a batch on a CPU holds a little over 4."""
 _ROWS_AT_ONCE = 8
 """Of the test rows, in a batch. Each takes memory for every slot of every run."""
 
@@ -88,7 +89,6 @@ class _Training:
         init = functools.partial(xcsf.init, self.learner, X, y, capacity=self.capacity)
         state = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(jax.eval_shape(init)))
         rows = 8 * (X.size + y.size) + self.tested.task.bytes_per_run
-        # A step holds several copies of the population, and a lookup several for each of its rows.
         return Footprint(_COPIES * state + rows, curves=5 * 4 * self.n_checkpoints, state=state)
 
     def run(self, key: Array, execute: Executor) -> Record:

@@ -107,12 +107,14 @@ def test_a_killed_sweep_resumes_to_the_results_of_an_unbroken_one(capsys):
 
 
 ON_LOOPBACK_AND_BOTH_DEVICES = """
-import atexit, functools, os, jax
+import functools
 from jaxlib import _jax
+from jxcsf.runtime import hosts
 from jxcsf.sweep.xcsf import _Training
 # By default the hosts' own connections would listen on the machine's outward address.
 connect = _jax.make_gloo_tcp_collectives
 _jax.make_gloo_tcp_collectives = functools.partial(connect, hostname="127.0.0.1")
+hosts._PIECE_BYTES = 100_000
 run = _Training.run
 def logged(*arguments):
     record = run(*arguments)

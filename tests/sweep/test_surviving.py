@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import optax
 import pytest
@@ -166,6 +167,28 @@ def test_the_devices_memory_sizes_the_batches(limit, batches, monkeypatch):
     monkeypatch.setattr("jxcsf.runtime.devices.free_memory", lambda device: 15e6)
     run(walk := Walk(n_bytes=1e6), seeds=10, schedule=xcsf.Vmapped, batch_size=limit)
     assert [shape[0] for shape, _ in walk.log.calls] == batches
+
+
+def test_every_device_gets_a_batch():
+    found, devices = {}, jax.devices()[:1] * 3
+    runtime.stream_runs(
+        lambda run, execute: (run, np.full(execute.batch_shape, len(run))),
+        range(11),
+        found.update,
+        schedule=xcsf.Vmapped,
+        devices=devices,
+    )
+    assert found == {run: (run, 4) for run in range(11)}
+
+
+def test_hosts_with_different_sweeps_are_refused(monkeypatch):
+    def from_every_host(plan):
+        return [plan, replace(plan, configuration=plan.configuration | {"seeds": "[9]"})]
+
+    monkeypatch.setattr(jax.sharding.Mesh, "is_multi_process", True)
+    monkeypatch.setattr("jxcsf.sweep.runner.from_every_host", from_every_host)
+    with pytest.raises(ValueError, match="process 1 has another sweep than process 0: seeds was"):
+        run(mesh=jax.sharding.Mesh(jax.devices(), "runs"))
 
 
 def test_an_accelerators_free_memory_is_read_from_it():

@@ -20,6 +20,11 @@ Y = np.sin(4 * X[:, 0]) * X[:, 1]
 AWKWARD = np.float32([[0.5, 0.5]] * 20 + [[0, 0], [1, 1], [30, -30]] * 4)
 
 
+def quick_jit(function):
+    """These runs are short, so optimising them would take far longer than they do."""
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+
+
 def evolved():
     return runtime.fit(KEY, LEARNER, xcsf.init(LEARNER, X, Y), X, Y, n_steps=600)
 
@@ -27,7 +32,7 @@ def evolved():
 def assert_matches_finite_differences(function, arguments, step=1e-7):
     """Along random directions in each argument, with the gradient under `jit` and `vmap`."""
     point, unravel = ravel_pytree(arguments)
-    both = jax.jit(jax.vmap(jax.value_and_grad(lambda point: function(*unravel(point)))))
+    both = quick_jit(jax.vmap(jax.value_and_grad(lambda point: function(*unravel(point)))))
     owner = np.repeat(np.arange(len(arguments)), [ravel_pytree(a)[0].size for a in arguments])
     rng = np.random.default_rng(0)
     for i in range(len(arguments)):
@@ -85,7 +90,7 @@ def test_soft_gradients_are_finite_in_float32(temperature):
     # One rule is a single point, and most slots are free.
     rules = replace(rules, condition=xcsf.Box(box.lower, box.upper.at[0].set(box.lower[0])))
     loss, arguments = soft_loss(rules)
-    assert all_finite(jax.grad(loss, range(5))(*arguments, AWKWARD))
+    assert all_finite(quick_jit(jax.grad(loss, range(5)))(*arguments, AWKWARD))
 
 
 def run_loss(learner, y):
@@ -123,7 +128,7 @@ def test_gradients_through_learning_match_finite_differences(float64, name):
 def test_gradients_through_learning_are_finite_in_float32(name):
     learner = replace(LEARNER, **PARTS[name])
     y = np.float32([1] * 10 + [0, 2] * 11)
-    gradient = jax.jit(jax.grad(run_loss(learner, y), range(5)))
+    gradient = quick_jit(jax.grad(run_loss(learner, y), range(5)))
     for target_error, y_scale in [(0.05, 1.0), (0.05, 0.0), (1e-7, 100.0)]:
         assert all_finite(gradient(0.2, target_error, learner.predictor, AWKWARD, y_scale))
 
@@ -136,7 +141,9 @@ def test_a_gradients_memory_grows_slower_than_the_run():
             return jnp.square(info.prediction - X[:, 0]).mean()
 
         X = jax.ShapeDtypeStruct((n_steps, 2), np.float32)
-        return jax.jit(jax.grad(loss)).lower(0.2, X).compile().memory_analysis().temp_size_in_bytes
+        return (
+            quick_jit(jax.grad(loss)).lower(0.2, X).compile().memory_analysis().temp_size_in_bytes
+        )
 
     # Keeping even one population for each of these steps would take 1 GB.
     assert bytes_needed(100_000) < 50e6
