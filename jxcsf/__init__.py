@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from jxcsf.estimators.forecasting import Forecaster, backtest
     from jxcsf.estimators.mpm_classifier import MPMClassifier
     from jxcsf.estimators.mpm_regressor import MPMRegressor
-    from jxcsf.estimators.xcsf_regressor import XCSFRegressor
+    from jxcsf.estimators.xcsf.classifier import XCSFClassifier
+    from jxcsf.estimators.xcsf.regressor import XCSFRegressor
     from jxcsf.files.models import load, save
     from jxcsf.parts import check_part
 
@@ -16,6 +17,7 @@ __all__ = [
     "Forecaster",
     "MPMClassifier",
     "MPMRegressor",
+    "XCSFClassifier",
     "XCSFRegressor",
     "backtest",
     "check_part",
@@ -33,7 +35,8 @@ _HOMES = {
     "Forecaster": "estimators.forecasting",
     "MPMClassifier": "estimators.mpm_classifier",
     "MPMRegressor": "estimators.mpm_regressor",
-    "XCSFRegressor": "estimators.xcsf_regressor",
+    "XCSFClassifier": "estimators.xcsf.classifier",
+    "XCSFRegressor": "estimators.xcsf.regressor",
     "backtest": "estimators.forecasting",
     "check_part": "parts",
     "load": "files.models",

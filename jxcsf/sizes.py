@@ -1,6 +1,6 @@
 """Array sizes. Each new shape compiles, so sizes are rounded up to a few."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import jax
@@ -15,9 +15,13 @@ def padded_size(size: int, least_step: int) -> int:
     return -(-size // step) * step
 
 
-def in_blocks(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
+def in_blocks(
+    function: Callable[[np.ndarray], T], rows: np.ndarray, sizes: Sequence[int] = (1, 16, 256, 1024)
+) -> T:
     """Apply a compiled function of rows to a few at a time, and join the results."""
-    block = next((size for size in (16, 256) if size >= len(rows)), 1024)
+    block = next((size for size in sizes if size >= len(rows)), sizes[-1])
+    if block == len(rows):
+        return jax.tree.map(np.asarray, function(rows))
     results = [
         # Padding repeats real rows, because zeros might be slow or out of range.
         function(np.resize(rows[start : start + block], (block, *rows.shape[1:])))

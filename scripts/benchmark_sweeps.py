@@ -27,7 +27,7 @@ def experiment_for(name: str, n_steps: int | None = None) -> Any:
     """A workload, with the learner that `XCSFRegressor` would use."""
     # The processes that time xcsf or set their cores must not have started JAX.
     from jxcsf import sweep
-    from jxcsf.estimators.xcsf_defaults import default_learner
+    from jxcsf.estimators.xcsf.defaults import default_learner
     from jxcsf.experiments.functions import f_s3, sine_in_sine
 
     workload = WORKLOADS[name]

@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check(model: Any, arguments: argparse.Namespace) -> None:
-    from jxcsf.estimators.xcsf_regressor import XCSFRegressor
+    from jxcsf.estimators.xcsf.regressor import XCSFRegressor
 
     kind = f"{arguments.model} holds a model of class {type(model).__name__}"
     if not hasattr(model, "predict") or not hasattr(model, "get_params"):

@@ -30,6 +30,8 @@ def all_or_nothing(method: Method) -> Method:
 
 def features(estimator: BaseEstimator, X: Any, *, reset: bool) -> np.ndarray:
     """`X` as finite float64 rows. With `reset` the estimator learns its columns."""
+    if not reset and (array := _as_fitted(estimator, X)) is not None:
+        return array
     _refuse_non_numbers("X", X)
     array = validate_data(
         estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
@@ -54,6 +56,35 @@ def targets(estimator: BaseEstimator, y: Any, X: np.ndarray) -> np.ndarray:
         )
     _refuse_gaps("y", array, y)
     return array
+
+
+def weights(sample_weight: Any, X: np.ndarray) -> np.ndarray:
+    """A weight of at least 0 for each of the rows `X`, by default 1."""
+    if sample_weight is None:
+        return np.ones(len(X))
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(len(X), sample_weight)
+    array = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if array.shape != (len(X),):
+        raise ValueError(f"sample_weight must have shape ({len(X)},), got {array.shape}")
+    if array.min() < 0:
+        raise ValueError(f"sample_weight must be at least 0, but holds {array.min()}")
+    if not array.any():
+        raise ValueError("sample_weight is zero for every row, which leaves nothing to learn from")
+    return array
+
+
+def _as_fitted(estimator: BaseEstimator, X: Any) -> np.ndarray | None:
+    """Plain, finite rows in the fitted form. Checking one in full costs more than predicting it."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if type(X) is pd.DataFrame and names is not None and X.columns.tolist() == names.tolist():
+        X = X.to_numpy()
+    elif type(X) is not np.ndarray or names is not None:
+        return None
+    is_plain = X.dtype.kind in "fi" and X.size and X.shape[1:] == (estimator.n_features_in_,)
+    return np.ascontiguousarray(X, np.float64) if is_plain and np.isfinite(X).all() else None
 
 
 def _refuse_non_numbers(name: str, table: Any) -> None:

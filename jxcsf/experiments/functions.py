@@ -34,3 +34,8 @@ def crossed_ridge(x: Array) -> Array:
     """Two ridges and a bump, in two inputs (Butz, Lanzi and Wilson 2008)."""
     u, v = jnp.square(2 * x[:2] - 1)
     return jnp.max(jnp.stack([jnp.exp(-10 * u), jnp.exp(-50 * v), 1.25 * jnp.exp(-5 * (u + v))]))
+
+
+def oblique_sine(x: Array, m: float = 2) -> Array:
+    """A wave along the diagonal of any number of inputs (Butz, Lanzi and Wilson 2008)."""
+    return jnp.sin(m * jnp.pi * x.sum())

@@ -61,6 +61,15 @@ class Executor:
         # `jax.device_put` handles each leaf in Python, which the other workers must wait for.
         return self(_same, tree)
 
+    def bind(
+        self, function: Callable[..., T], /, *fixed: Any, **static: Hashable
+    ) -> Callable[..., T]:
+        """A compiled function whose first arguments stay on the device, for many quick calls."""
+        leaves, structure = jax.tree.flatten(jax.device_put(fixed))
+        with _compile_lock:
+            compiled = _compile(_from_leaves, False, inner=function, structure=structure, **static)
+        return functools.partial(compiled, leaves)
+
     def share(self, tree: T) -> T:
         """Arrays that are the same for every run, as arguments."""
         if not self.batch_shape:
@@ -174,6 +183,12 @@ def group_runs(runs: Sequence[Any]) -> list[np.ndarray]:
 def n_cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _from_leaves(
+    leaves: list, *arguments: Any, inner: Callable, structure: Any, **static: Any
+) -> Any:
+    return inner(*jax.tree.unflatten(structure, leaves), *arguments, **static)
 
 
 @functools.lru_cache(maxsize=256)

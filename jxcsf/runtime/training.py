@@ -88,11 +88,15 @@ def fit_many(
         return train(execute, seed, execute.share(learner), population, rows, steps, length)
 
     runs = [(np.asarray(seed_words(key)), p) for key, p in zip(keys, populations, strict=True)]
-    fitted = map_runs(work, runs, schedule=schedule, progress=progress)
-    if not all(np.isfinite(population.rules.fitness).all() for population in fitted):
+    return require_converged(learner, map_runs(work, runs, schedule=schedule, progress=progress))
+
+
+def require_converged(learner: Learner, populations: list[Population]) -> list[Population]:
+    """The populations, unless training has filled one with NaN."""
+    if not all(np.isfinite(population.rules.fitness).all() for population in populations):
         parts = f"{type(learner.predictor).__name__} or {type(learner.error).__name__}"
         raise ValueError(f"training diverged to NaN in {parts}: try a smaller step, or scaled data")
-    return fitted
+    return populations
 
 
 def train(

@@ -5,20 +5,27 @@ the Classifier Error Estimate in XCSF". `jxcsf.xcsf.cycle.learn` shows the whole
 """
 
 from jxcsf.xcsf.api import Lookup, act, capacity_for, fit, init, lookup, predict, step
+from jxcsf.xcsf.conditions.adaptive import SelfAdaptive
 from jxcsf.xcsf.conditions.base import Condition
+from jxcsf.xcsf.conditions.ellipsoid import Ellipsoid, Oval
+from jxcsf.xcsf.conditions.ignoring import Ignoring
 from jxcsf.xcsf.conditions.interval import Box, Interval
+from jxcsf.xcsf.conditions.rotated import RotatedEllipsoid, TurnedOval
 from jxcsf.xcsf.cycle import Info
 from jxcsf.xcsf.errors.absolute import AbsoluteError
 from jxcsf.xcsf.errors.base import ErrorEstimate, Outcome
 from jxcsf.xcsf.errors.bayes import BayesError
 from jxcsf.xcsf.errors.squared import SquaredError
+from jxcsf.xcsf.errors.supported import SupportedError
 from jxcsf.xcsf.errors.tracked import TrackedError
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Population, Rule, Sample
 from jxcsf.xcsf.predictors.base import Predictor
 from jxcsf.xcsf.predictors.bayes import BayesLinear
+from jxcsf.xcsf.predictors.constant import Constant
 from jxcsf.xcsf.predictors.descent import MLP, Descent, Network
 from jxcsf.xcsf.predictors.nlms import NLMS
+from jxcsf.xcsf.predictors.quadratic import Quadratic
 from jxcsf.xcsf.predictors.rls import RLS
 from jxcsf.xcsf.presets import preset
 from jxcsf.xcsf.refinement import refine
@@ -35,25 +42,34 @@ __all__ = [
     "BayesLinear",
     "Box",
     "Condition",
+    "Constant",
     "Descent",
+    "Ellipsoid",
     "ErrorEstimate",
+    "Ignoring",
     "Info",
     "Interval",
     "Learner",
     "Lookup",
     "Network",
     "Outcome",
+    "Oval",
     "Population",
     "Predictor",
+    "Quadratic",
+    "RotatedEllipsoid",
     "Roulette",
     "Rule",
     "Sample",
     "Schedule",
     "Selection",
+    "SelfAdaptive",
     "SoftRules",
     "SquaredError",
+    "SupportedError",
     "Tournament",
     "TrackedError",
+    "TurnedOval",
     "Vmapped",
     "act",
     "capacity_for",

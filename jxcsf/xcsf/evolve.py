@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jxcsf.pytree import equal
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.match import action_set, advocates
 from jxcsf.xcsf.population import Rule, newborn
@@ -96,7 +97,7 @@ def _adopt(
     """Count a child as a copy of a parent that subsumes it or of its twin, or else insert it."""
 
     def sameness(rule: Rule) -> Array:
-        return _equal(_genes(rule), _genes(child)).astype(rule.fitness.dtype)
+        return equal(_genes(rule), _genes(child)).astype(rule.fitness.dtype)
 
     # Bounds that were inherited still match the input, so a twin is found within the match set.
     host, found = rules.best(sameness, matching)
@@ -114,10 +115,6 @@ def _adopt(
 
 def _genes(rule: Rule) -> tuple[Any, Array | None]:
     return rule.condition, rule.action
-
-
-def _equal(genes: Any, other: Any) -> Array:
-    return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, genes, other))).all()
 
 
 def _pair(one: T, other: T) -> T:

@@ -1,5 +1,6 @@
 """Soft matching: a population as a smooth function of its inputs, conditions and models."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -20,6 +21,7 @@ class SoftRules:
     """Rules with soft edges. Every floating-point leaf can be differentiated.
 
     They keep no error estimates: rules that are tuned together need not be accurate alone.
+    `appraise` measures them afresh.
     """
 
     condition: Any
@@ -27,8 +29,11 @@ class SoftRules:
     log_fitness: Array
     live: Array
     temperature: Array
+    """One for all rules, or one for each."""
     n_inputs: int = static()
     target_shape: tuple[int, ...] = static()
+    is_default: Array | None = None
+    """Marks rules whose conditions are ignored, and which so take over where the others fade."""
 
     @property
     def dtype(self) -> jnp.dtype:
@@ -71,29 +76,46 @@ def responsibilities(learner: Learner, rules: SoftRules, x: Array) -> Array:
     return jax.nn.softmax(_log_votes(learner, rules, x))
 
 
+def local_predictions(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    """What each slot's model predicts for one input, shaped `(n_outputs, n_slots)`."""
+    return _slots_last(learner.predictor.predict, rules.model, x)
+
+
 def predict_row(learner: Learner, rules: SoftRules, x: Array) -> Array:
     """The soft prediction for one input, shaped like a target."""
-    outputs = jax.vmap(learner.predictor.predict, (0, None), 1)(rules.model, x)
+    outputs = local_predictions(learner, rules, x)
     log_votes = _log_votes(learner, rules, x)
     votes = jnp.exp(log_votes - lax.stop_gradient(log_votes.max()))
     return ((votes * outputs).sum(axis=1) / votes.sum()).reshape(rules.target_shape)
 
 
 def _log_votes(learner: Learner, rules: SoftRules, x: Array) -> Array:
-    margins = jax.vmap(learner.condition.margins, (0, None), 1)(rules.condition, x)
+    margins = _slots_last(learner.condition.margins, rules.condition, x)
     # The shift keeps edges closed: membership on an edge tends to 1, not to a half.
-    inside = margins / rules.temperature + jnp.log1p(1 / rules.temperature)
-    log_votes = rules.log_fitness + _log_sigmoid(inside).sum(axis=0)
-    return jnp.where(rules.live, log_votes, -jnp.inf)
+    sharpness = 1 / rules.temperature
+    log_membership = _log_product_of_sigmoids(margins * sharpness + jnp.log1p(sharpness))
+    if rules.is_default is not None:
+        log_membership = jnp.where(rules.is_default, 0, log_membership)
+    return jnp.where(rules.live, rules.log_fitness + log_membership, -jnp.inf)
+
+
+def _slots_last(method: Callable[[Any, Array], Array], states: Any, x: Array) -> Array:
+    """A part's method for every slot. With slots last, a CPU works on vectors of them."""
+    states = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), states)
+    n_slots = jax.tree.leaves(states)[0].shape[-1]
+    return jax.vmap(method, -1, -1)(states, jnp.broadcast_to(x[:, None], (len(x), n_slots)))
 
 
 @jax.custom_jvp
-def _log_sigmoid(z: Array) -> Array:
-    return jax.nn.log_sigmoid(z)
+def _log_product_of_sigmoids(z: Array) -> Array:
+    """`log_sigmoid(z).sum(axis=0)` with few logarithms. No product of 100 factors can overflow."""
+    factors = 1 + jnp.exp(-jnp.abs(z))
+    logarithms = [jnp.log(factors[i : i + 100].prod(axis=0)) for i in range(0, len(z), 100)]
+    return jnp.minimum(z, 0).sum(axis=0) - sum(logarithms)
 
 
 # JAX's own rule needs the value as well, which costs a gradient more exponentials and logarithms.
-_log_sigmoid.defjvps(lambda tangent, _, z: tangent * jax.nn.sigmoid(-z))
+_log_product_of_sigmoids.defjvps(lambda tangent, _, z: (tangent * jax.nn.sigmoid(-z)).sum(axis=0))
 
 
 @jax.jit

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from jxcsf.estimators.forecasting import BASELINES, Backtest, backtest
 from jxcsf.estimators.mpm_regressor import MPMRegressor
-from jxcsf.estimators.xcsf_regressor import XCSFRegressor
+from jxcsf.estimators.xcsf.regressor import XCSFRegressor
 from jxcsf.experiments.mpm.series import self_similar_traffic
 from jxcsf.files import bin_trace, read_series, read_trace
 

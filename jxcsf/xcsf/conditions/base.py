@@ -4,6 +4,11 @@ from typing import Any, Protocol, runtime_checkable
 
 from jax import Array
 
+from jxcsf.pytree import nudge
+
+FAR = 1e6
+"""Where a region ends in an input that it ignores. Unlike infinity, it leaves sums finite."""
+
 
 @runtime_checkable
 class Condition(Protocol):
@@ -50,3 +55,44 @@ class Reshapeable(Protocol):
 
     def reshape(self, region: Any, change: Any) -> Any:
         """A valid region, for any `change` of the region's own form. Zeros change nothing."""
+
+
+@runtime_checkable
+class Stretchable(Protocol):
+    """A condition that `Ignoring` can wrap."""
+
+    def stretch(self, region: Any, ignored: Array) -> Any:
+        """The region, reaching to `FAR` in the inputs of a mask."""
+
+
+@runtime_checkable
+class Measurable(Protocol):
+    """A condition whose regions refinement can keep general."""
+
+    def narrowness(self, region: Any) -> Array:
+        """For each input, the inverse of the radius along it."""
+
+
+@runtime_checkable
+class Wrapper(Protocol):
+    """A condition that changes how an `inner` one evolves."""
+
+    @property
+    def inner(self) -> Condition: ...
+
+    def unwrap(self, region: Any) -> Any:
+        """The inner condition's region that matches the same inputs."""
+
+
+def innermost(condition: Any, region: Any) -> tuple[Any, Any]:
+    """A condition and a region of it, without what only evolution needs."""
+    while isinstance(condition, Wrapper):
+        condition, region = condition.inner, condition.unwrap(region)
+    return condition, region
+
+
+def reshape(condition: Condition, region: Any, change: Any) -> Any:
+    """A region after one of refinement's changes."""
+    if isinstance(condition, Reshapeable):
+        return condition.reshape(region, change)
+    return nudge(region, change, 0.02)

@@ -8,6 +8,7 @@ from jax.typing import ArrayLike
 
 from jxcsf.checks import is_traced, require_flag, require_number
 from jxcsf.pytree import pytree, static
+from jxcsf.xcsf.conditions.base import FAR
 
 
 @pytree
@@ -101,6 +102,12 @@ class Interval:
         shift = region.radius * (change.lower + change.upper) / 2
         growth = (region.upper - region.lower) / 2 * jnp.expm1((change.upper - change.lower) / 2)
         return Box(region.lower + shift - growth, region.upper + shift + growth)
+
+    def stretch(self, region: Box, ignored: Array) -> Box:
+        return Box(jnp.where(ignored, -FAR, region.lower), jnp.where(ignored, FAR, region.upper))
+
+    def narrowness(self, region: Box) -> Array:
+        return 1 / region.radius
 
     def _clip(self, box: Box) -> Box:
         if self.domain is None:

@@ -1,0 +1,1 @@
+"""XCSF on tables: the regressor, the classifier and all that they share."""

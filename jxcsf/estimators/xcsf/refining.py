@@ -1,0 +1,128 @@
+"""Refinement for the estimators, a round at a time, so that no size of table compiles again."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jxcsf import runtime, xcsf
+from jxcsf.estimators.xcsf.pruning import N_JUDGES
+from jxcsf.estimators.xcsf.rows import Rows
+from jxcsf.sizes import in_blocks
+from jxcsf.xcsf import changes, refinement
+from jxcsf.xcsf.appraisal import Appraisal, appraise
+from jxcsf.xcsf.explanation import soft_moments
+from jxcsf.xcsf.refinement import ROUND
+
+BATCH_SIZE = 64
+BLOCK = 256
+"""Held-out rows are predicted this many at a time."""
+
+_execute = runtime.Executor(xcsf.Vmapped)
+
+
+@dataclasses.dataclass(frozen=True)
+class Refined:
+    """Soft rules, and what their training rows say about them."""
+
+    rules: xcsf.SoftRules
+    appraisal: Appraisal
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """How long and how boldly to refine."""
+
+    n_steps: int
+    step_size: float
+    tolerance: float
+    """A round is accepted if its held-out squared error is at most this many times the least."""
+
+
+def soften(
+    learner: xcsf.Learner, population: xcsf.Population, temperature: float
+) -> xcsf.SoftRules:
+    """Soft rules that each have a temperature, as they will once they are refined."""
+    temperatures = np.full(population.capacity, temperature, population.dtype)
+    return jax.device_get(_execute(xcsf.soften, learner, population, temperatures))
+
+
+def refine(
+    learner: xcsf.Learner,
+    rules: xcsf.SoftRules,
+    rows: Rows,
+    judges: Rows,
+    n_rows: int,
+    rng: np.random.Generator,
+    plan: Plan,
+    advance: Callable[[float], None],
+) -> Refined:
+    """The rules after the last round that `judges` accept.
+
+    Their least error so far stands for the noise. That and `n_rows`, the number of real
+    observations, set the penalty on complex rules.
+    """
+    learner, n_rounds = learner.astype(rules.dtype), -(-plan.n_steps // ROUND)
+    table = xcsf.arguments.samples(rules, rows.X, rows.y.reshape(-1, *rules.target_shape))
+    sample = sample_of(rows, rng)
+    measured = jax.tree.map(lambda column: column[sample], table)
+    start, progress, appraisal = _execute(_begin, learner, rules, measured, np.float32(n_rows))
+    schedule = np.array([n_rounds * ROUND, plan.step_size], np.float32)
+    chances = np.cumsum(rows.weight)
+
+    def error(rules: xcsf.SoftRules) -> float:
+        predictions, _ = moments(learner, Refined(rules, appraisal), judges.X)
+        return float(judges.mean(np.square(predictions - judges.y)).sum())
+
+    kept, least = rules, error(rules)
+    for _ in range(n_rounds):
+        drawn = np.searchsorted(chances, rng.random((ROUND, BATCH_SIZE)) * chances[-1])
+        batches = jax.tree.map(lambda column, drawn=drawn: column[drawn], table)
+        penalty = np.float32(least / (2 * n_rows))
+        progress, rules = _execute(_round, learner, start, progress, batches, penalty, schedule)
+        # A round that diverges to NaN is never kept.
+        if (judged := error(rules)) <= plan.tolerance * least:
+            kept, least = rules, min(least, judged)
+        advance(1 / n_rounds)
+    if not np.isfinite(judged):
+        raise ValueError("refinement gave NaN: check that the parts have finite gradients")
+    *_, appraisal = _execute(_begin, learner, kept, measured, np.float32(n_rows))
+    return Refined(*jax.device_get((kept, appraisal)))
+
+
+def sample_of(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of the rows on which rules are measured."""
+    return np.resize(rng.permutation(len(rows))[:N_JUDGES], N_JUDGES)
+
+
+def moments(learner: xcsf.Learner, refined: Refined, X: np.ndarray) -> tuple[Any, Any]:
+    """The mean and variance of each row's targets."""
+    arguments = learner, refined.rules, refined.appraisal
+    return in_blocks(
+        lambda block: _execute(soft_moments, *arguments, block), X.astype(np.float32), (BLOCK,)
+    )
+
+
+def _begin(
+    learner: xcsf.Learner, rules: xcsf.SoftRules, measured: xcsf.Sample, n_rows: Array
+) -> tuple[changes.Start, refinement.Progress, Appraisal]:
+    start = changes.start_from(learner, rules, measured.x)
+    none = changes.no_changes(learner, start)
+    memory = refinement.adam(refinement.step_sizes(1, 1)).init(none)
+    return start, (none, memory), appraise(learner, rules, measured.x, measured.y, n_rows)
+
+
+def _round(
+    learner: xcsf.Learner,
+    start: changes.Start,
+    progress: refinement.Progress,
+    batches: xcsf.Sample,
+    penalty: Array,
+    schedule: Array,
+) -> tuple[refinement.Progress, xcsf.SoftRules]:
+    optimizer = refinement.adam(refinement.step_sizes(*schedule))
+    progress = refinement.descend(learner, start, progress, batches, penalty, optimizer)
+    return progress, changes.changed(learner, start, progress[0])

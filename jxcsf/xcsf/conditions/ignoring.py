@@ -1,0 +1,82 @@
+"""Conditions that can ignore an input, like the # of a binary classifier."""
+
+from dataclasses import field, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.conditions.base import Condition, Stretchable, reshape
+from jxcsf.xcsf.conditions.interval import Interval
+
+
+@pytree
+class Masked:
+    """A region, and the inputs in which it has no limits. It remembers the limits that it had."""
+
+    region: Any
+    ignored: Array
+
+
+@pytree
+class Ignoring:
+    """A condition whose rules evolve to ignore inputs, for tables with irrelevant columns.
+
+    A rotated ellipsoid ignores its own axes, and so whole directions.
+    """
+
+    inner: Condition = field(default_factory=Interval)
+    ignored_share: ArrayLike = 0.33
+    """P#: the chance that a covering rule ignores an input."""
+    switch_rate: ArrayLike = 0.04
+    """The chance that a child starts or stops ignoring an input."""
+
+    def check(self, n_inputs: int) -> None:
+        if not isinstance(self.inner, Stretchable):
+            raise ValueError(f"inner must be a condition with `stretch`, got {self.inner!r}")
+        self.inner.check(n_inputs)
+        require_number("ignored_share", self.ignored_share, at_least=0, at_most=1)
+        require_number("switch_rate", self.switch_rate, at_least=0, at_most=1)
+
+    def unwrap(self, region: Masked) -> Any:
+        """The inner condition's region that matches the same inputs."""
+        inner: Any = self.inner
+        return inner.stretch(region.region, region.ignored)
+
+    def cover(self, key: Array, x: Array) -> Masked:
+        region_key, mask_key = jax.random.split(key)
+        ignored = jax.random.uniform(mask_key, x.shape, x.dtype) < self.ignored_share
+        return Masked(self.inner.cover(region_key, x), ignored)
+
+    def matches(self, region: Masked, x: Array) -> Array:
+        return self.inner.matches(self.unwrap(region), x)
+
+    def margins(self, region: Masked, x: Array) -> Array:
+        return self.inner.margins(self.unwrap(region), x)
+
+    def distance(self, region: Masked, x: Array) -> Array:
+        return self.inner.distance(self.unwrap(region), x)
+
+    def contains(self, region: Masked, other: Masked) -> Array:
+        return self.inner.contains(self.unwrap(region), self.unwrap(other))
+
+    def log_volume(self, region: Masked) -> Array:
+        return self.inner.log_volume(self.unwrap(region))
+
+    def cross(self, key: Array, region: Masked, other: Masked) -> Masked:
+        region_key, mask_key = jax.random.split(key)
+        swap = jax.random.bernoulli(mask_key, shape=region.ignored.shape)
+        crossed = self.inner.cross(region_key, region.region, other.region)
+        return Masked(crossed, jnp.where(swap, other.ignored, region.ignored))
+
+    def mutate(self, key: Array, region: Masked) -> Masked:
+        region_key, mask_key = jax.random.split(key)
+        switch = jax.random.uniform(mask_key, region.ignored.shape, jnp.float32) < self.switch_rate
+        return Masked(self.inner.mutate(region_key, region.region), region.ignored ^ switch)
+
+    def reshape(self, region: Masked, change: Masked) -> Masked:
+        return replace(region, region=reshape(self.inner, region.region, change.region))

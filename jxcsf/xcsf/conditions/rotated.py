@@ -1,0 +1,92 @@
+"""Conditions that hold an ellipsoid whose axes can point anywhere."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.conditions.ellipsoid import Ellipsoid, Oval
+from jxcsf.xcsf.predictors.base import apply
+
+
+@pytree
+class TurnedOval(Oval):
+    """The inputs with `sum((axes @ (x - centre) / radii) ** 2) <= 1`."""
+
+    axes: Array
+    """A unit vector in each row, at right angles to the others."""
+
+    def to_ball(self, offset: Array) -> Array:
+        return apply(self.axes, offset) / self.radii
+
+    def from_ball(self, point: Array) -> Array:
+        return apply(self.axes.T, point * self.radii)
+
+    def longest_radius(self, other: Any) -> Array:
+        # Gershgorin's bound on the largest singular value, which is exact for parallel axes.
+        images = jax.vmap(self.to_ball)(other.axes * other.radii[:, None])
+        return jnp.sqrt(jnp.abs(apply(images[:, None], images)).sum(axis=1).max())
+
+
+@pytree
+class RotatedEllipsoid(Ellipsoid):
+    """General ellipsoids (Butz, Lanzi and Wilson 2008), for targets that vary obliquely.
+
+    A rule holds its axes, and not their angles, so that matching needs no sines.
+    """
+
+    mutation_angle: ArrayLike = jnp.pi / 4
+    """A mutation turns two axes by up to this, and less the more their radii differ."""
+
+    def check(self, n_inputs: int) -> None:
+        Ellipsoid.check(self, n_inputs)
+        require_number("mutation_angle", self.mutation_angle, at_least=0, at_most=jnp.pi)
+
+    def cover(self, key: Array, x: Array) -> TurnedOval:
+        oval = Ellipsoid.cover(self, key, x)
+        return TurnedOval(oval.centre, oval.radii, jnp.eye(len(x), dtype=x.dtype))
+
+    def cross(self, key: Array, region: Any, other: Any) -> TurnedOval:
+        # Radii mean nothing along another rule's axes, so the shape is one gene.
+        swap = jax.random.bernoulli(key)
+        return replace(region, centre=jnp.where(swap, other.centre, region.centre))
+
+    def mutate(self, key: Array, region: Any) -> TurnedOval:
+        oval_key, turn_key, pair_key = jax.random.split(key, 3)
+        n_inputs, dtype = len(region.centre), region.centre.dtype
+        luck = jax.random.uniform(pair_key, (n_inputs,), dtype)
+        indices = jnp.arange(n_inputs, dtype=jnp.int32)
+        partners = (indices + 1 + (luck * (n_inputs - 1)).astype(jnp.int32)) % n_inputs
+        angles = self.mutation_angle * self._changes(turn_key, (n_inputs,), dtype)
+
+        def turn(axes: Array, i: Array) -> tuple[Array, None]:
+            one, other = indices == i, indices == partners[i]
+            return _turn(axes, one, other, angles[i] * _leeway(region.radii)[i, partners[i]]), None
+
+        axes = jax.lax.scan(turn, region.axes, indices)[0] if n_inputs > 1 else region.axes
+        return replace(Ellipsoid.mutate(self, oval_key, region), axes=axes)  # type: ignore[call-arg,return-value]
+
+    def reshape(self, region: Any, change: Any) -> TurnedOval:
+        spin = (change.axes - change.axes.T) * _leeway(region.radii) / 4
+        # The Cayley transform of a skew matrix is a rotation.
+        identity = jnp.eye(len(spin), dtype=spin.dtype)
+        axes = jnp.linalg.solve(identity - spin, apply((identity + spin)[:, None], region.axes.T))
+        return replace(Ellipsoid.reshape(self, region, change), axes=axes)  # type: ignore[call-arg,return-value]
+
+
+def _leeway(radii: Array) -> Array:
+    """For each pair of axes, the share of a full turn that keeps most of the region in place."""
+    return jnp.sqrt(jnp.minimum(radii[:, None], radii) / jnp.maximum(radii[:, None], radii))
+
+
+def _turn(axes: Array, one: Array, other: Array, angle: Array) -> Array:
+    """Rotate in the plane of the two axes that the masks pick."""
+    u, v = apply(axes.T, one), apply(axes.T, other)
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    axes = jnp.where(one[:, None], cos * u + sin * v, axes)
+    return jnp.where(other[:, None], cos * v - sin * u, axes)

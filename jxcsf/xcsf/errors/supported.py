@@ -1,0 +1,62 @@
+"""An error for finite tables, on which a rule meets the same rows again and again."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.errors.base import MeanSquare, Outcome, require_predictor
+from jxcsf.xcsf.errors.tracked import TrackedError
+from jxcsf.xcsf.predictors.base import Predictor
+from jxcsf.xcsf.predictors.rls import RLS
+
+
+@pytree
+class Support:
+    """A rule's training error, and how many different rows stand behind it."""
+
+    tracked: Array
+    first_step: Array
+    n_rows: Array
+    mean_square: Array
+
+
+@pytree
+class SupportedError:
+    """Eq. 24, corrected for the number of different rows that a rule has seen.
+
+    With n rows and p weights, `error^2 = (n * tracked^2 + p * doubt^2) / (n - p)`. Rows count
+    during a rule's first pass over the table, so repeating five of them proves nothing more.
+    """
+
+    rows_per_pass: ArrayLike = 1e9
+    """The number of rows in the table."""
+    doubt: ArrayLike = 0.1
+    """The error that is presumed of the rows that a model's weights could fit by chance."""
+
+    def check(self, predictor: Predictor) -> None:
+        require_predictor(self, predictor, RLS)
+        require_number("rows_per_pass", self.rows_per_pass, at_least=1)
+        require_number("doubt", self.doubt, at_least=0)
+
+    def init(self, dtype: jnp.dtype) -> Support:
+        zero = jnp.zeros((), dtype)
+        return Support(zero, jnp.int32(0), zero, zero + jnp.square(self.doubt))
+
+    def update(self, estimate: Support, outcome: Outcome) -> Support:
+        # A child starts with its parent's estimate, but has to find its own support.
+        is_first = outcome.share == 1
+        first_step = jnp.where(is_first, outcome.time, estimate.first_step)
+        is_new = outcome.time - first_step < self.rows_per_pass
+        n_rows = jnp.where(is_first, 0, estimate.n_rows) + is_new
+        n_weights = outcome.model.weights.shape[1]
+        tracked = TrackedError().update(estimate.tracked, outcome)
+        squares = n_rows * tracked + n_weights * jnp.square(self.doubt)
+        # Below n = 2p the divisor follows a parabola, which stays above 0 and still rises with n.
+        parabola = jnp.square(n_rows) / (4 * n_weights)
+        spare_rows = jnp.where(n_rows > 2 * n_weights, n_rows - n_weights, parabola)
+        return Support(tracked, first_step, n_rows, squares / spare_rows)
+
+    def value(self, estimate: Support) -> Array:
+        return MeanSquare().value(estimate.mean_square)

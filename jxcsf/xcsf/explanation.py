@@ -1,0 +1,65 @@
+"""What stands behind a prediction: each rule's vote, and how sure they are together."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.xcsf.appraisal import Appraisal
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.match import match, or_nearest
+from jxcsf.xcsf.mix import mix, say, variance
+from jxcsf.xcsf.population import Population, Rule
+from jxcsf.xcsf.schedule import Schedule, Vmapped
+from jxcsf.xcsf.soft import SoftRules, local_predictions, responsibilities
+
+
+def votes(learner: Learner, rules: Population | SoftRules, X: Array) -> tuple[Array, Array]:
+    """For each row and slot, the rule's share in the prediction and what it predicts alone."""
+
+    def soft(x: Array) -> tuple[Array, Array]:
+        assert isinstance(rules, SoftRules)
+        return responsibilities(learner, rules, x), local_predictions(learner, rules, x).T
+
+    def hard(x: Array) -> tuple[Array, Array]:
+        assert isinstance(rules, Population)
+        table = Vmapped.open(rules)
+        members = or_nearest(learner, table, match(learner, table, x), x)
+        weights = jnp.where(members, jax.vmap(lambda rule: say(learner, rule, x))(rules.rules), 0)
+        alone = jax.vmap(learner.predictor.predict, (0, None))(rules.rules.model, x)
+        return weights / weights.sum(), alone
+
+    return jax.vmap(soft if isinstance(rules, SoftRules) else hard)(X)
+
+
+def moments(
+    learner: Learner, population: Population, X: Array, *, schedule: Schedule
+) -> tuple[Array, Array]:
+    """The mean and variance of each row's targets: the rules' own variance, plus their discord."""
+    rules = schedule.open(population)
+
+    def of_row(x: Array) -> tuple[Array, Array]:
+        members = or_nearest(learner, rules, match(learner, rules, x), x)
+        mean = mix(learner, rules, members, x)
+
+        def doubt(rule: Rule) -> tuple[Array, Array]:
+            discord = jnp.square(learner.predictor.predict(rule.model, x) - mean)
+            weight = say(learner, rule, x)
+            return weight * (variance(learner, rule, x) + discord), weight
+
+        weighted, total_weight = rules.total(doubt, members)
+        return mean, weighted / total_weight
+
+    return rules.for_rows(of_row, X)
+
+
+def soft_moments(
+    learner: Learner, rules: SoftRules, appraisal: Appraisal, X: Array
+) -> tuple[Array, Array]:
+    """`moments` for soft rules. They were tuned to offset each other, so discord means nothing."""
+
+    def of_row(x: Array) -> tuple[Array, Array]:
+        shares = responsibilities(learner, rules, x)
+        mean = (shares * local_predictions(learner, rules, x)).sum(axis=1)
+        return mean, (shares * appraisal.variances(x)).sum(axis=1)
+
+    return jax.vmap(of_row)(X)

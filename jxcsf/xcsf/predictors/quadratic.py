@@ -1,0 +1,36 @@
+"""Local models with every square and product of the inputs."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.predictors.base import apply, with_constant
+from jxcsf.xcsf.predictors.rls import RLS, RLSModel
+
+
+@pytree
+class QuadraticModel(RLSModel):
+    """Weights for 1, each offset u_i from the origin, and each u_i * u_j with i <= j, by rows."""
+
+    @staticmethod
+    def basis(offset: Array) -> Array:
+        products = [offset[i] * offset[i:] for i in range(len(offset))]
+        return jnp.concatenate([with_constant(offset), *products])
+
+    def recentre(self, weights: Array, origin: Array) -> Array:
+        shift, n_inputs = origin - self.origin, len(origin)
+        first, second = np.eye(n_inputs, dtype=origin.dtype)[np.array(np.triu_indices(n_inputs))]
+        gradients = first.T * apply(second, shift) + second.T * apply(first, shift)
+        slopes, curvature = weights[:, 1 : 1 + n_inputs], weights[:, 1 + n_inputs :]
+        slopes = slopes + apply(curvature[:, None], gradients)
+        return jnp.column_stack([apply(weights, self.features(origin)), slopes, curvature])
+
+
+@pytree
+class Quadratic(RLS):
+    """Least squares on a full quadratic. An update costs the fourth power of the inputs."""
+
+    form: ClassVar[type[RLSModel]] = QuadraticModel
