@@ -109,8 +109,7 @@ def train(
     n_steps: int,
 ) -> Population:
     """Take some of the steps of a run of `n_steps`, with arguments that are already checked."""
-    # A loop skips padding for next to nothing, while an accelerator computes all of it.
-    chunk = 4096 if execute.schedule is Loops else 250
+    chunk = chunk_length(execute.schedule)
     for start in steps[::chunk]:
         samples, count = rows(start, chunk), min(chunk, steps.stop - start)
         if count < chunk:
@@ -123,6 +122,12 @@ def train(
         )
         execute.advance(count / n_steps)
     return population
+
+
+def chunk_length(schedule: Schedule) -> int:
+    """The steps that one compiled call takes."""
+    # A loop skips padding for next to nothing, while an accelerator computes all of it.
+    return 4096 if schedule is Loops else 250
 
 
 def learn_chunk(

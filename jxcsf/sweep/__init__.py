@@ -3,6 +3,7 @@
 from jxcsf.sweep.experiment import Experiment, Footprint, Record, Runnable
 from jxcsf.sweep.grid import Grid
 from jxcsf.sweep.mpm import Holdout, Splits, Windows
+from jxcsf.sweep.reinforcement import Reinforcement
 from jxcsf.sweep.results import Results
 from jxcsf.sweep.runner import run
 from jxcsf.sweep.store import Store
@@ -17,6 +18,7 @@ __all__ = [
     "Grid",
     "Holdout",
     "Record",
+    "Reinforcement",
     "Results",
     "Runnable",
     "Splits",

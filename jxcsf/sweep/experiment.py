@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
+import jax
+import numpy as np
 from jax import Array
 
 from jxcsf.pytree import pytree
@@ -20,6 +22,13 @@ class Record:
     """Vectors of one length, which become columns of the curves."""
     state: Any = None
     """What was learned, kept if the sweep is asked to."""
+
+    @classmethod
+    def of_checkpoints(cls, points: Sequence[dict[str, Any]], state: Any) -> Self:
+        """Curves from each checkpoint's `step` and measurements, the last of which are final."""
+        curves = jax.tree.map(lambda *values: np.stack(values, axis=-1), *points)
+        final = {name: curve[..., -1] for name, curve in curves.items() if name != "step"}
+        return cls(final, curves, state)
 
 
 class Runnable(Protocol):

@@ -22,7 +22,7 @@ from jxcsf.xcsf import arguments
 from jxcsf.xcsf.keys import seed_words
 from jxcsf.xcsf.learner import MAX_STEPS
 
-_COPIES = 8
+WORKING_COPIES = 8
 """Of a population, while it trains. XLA's plan for a batch on a CPU holds a little over 4."""
 _ROWS_AT_ONCE = 8
 """Of the test rows, in a batch. Each takes memory for every slot of every run."""
@@ -89,7 +89,7 @@ class _Training:
         init = functools.partial(xcsf.init, self.learner, X, y, capacity=self.capacity)
         state = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(jax.eval_shape(init)))
         rows = 8 * (X.size + y.size) + self.tested.task.bytes_per_run
-        return Footprint(_COPIES * state + rows, curves=5 * 4 * self.n_checkpoints, state=state)
+        return Footprint(WORKING_COPIES * state + rows, 5 * 4 * self.n_checkpoints, state)
 
     def run(self, key: Array, execute: Executor) -> Record:
         learner, X, y = execute.place(
@@ -108,10 +108,7 @@ class _Training:
                 execute, seed, learner, population, rows, steps, self.n_steps, self.capacity
             )
             points.append(execute(_measure, learner, population, X, y, schedule=execute.schedule))
-        population = resize(execute, population, self.capacity)
-        curves = jax.tree.map(lambda *values: np.stack(values, axis=-1), *points)
-        final = {name: curve[..., -1] for name, curve in curves.items() if name != "step"}
-        return Record(final, curves, population)
+        return Record.of_checkpoints(points, resize(execute, population, self.capacity))
 
 
 def _measure(

@@ -12,13 +12,19 @@ from jxcsf.xcsf.conditions.ignoring import Ignoring
 from jxcsf.xcsf.conditions.interval import Box, Interval
 from jxcsf.xcsf.conditions.rotated import RotatedEllipsoid, TurnedOval
 from jxcsf.xcsf.cycle import Info
+from jxcsf.xcsf.environments.base import Environment
+from jxcsf.xcsf.environments.grid_world import GridWorld
+from jxcsf.xcsf.environments.multiplexer import Multiplexer
+from jxcsf.xcsf.episodes import Episode
 from jxcsf.xcsf.errors.absolute import AbsoluteError
 from jxcsf.xcsf.errors.base import ErrorEstimate, Outcome
 from jxcsf.xcsf.errors.bayes import BayesError
 from jxcsf.xcsf.errors.squared import SquaredError
 from jxcsf.xcsf.errors.supported import SupportedError
 from jxcsf.xcsf.errors.tracked import TrackedError
+from jxcsf.xcsf.interaction import Run, begin, interact, play
 from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.payoff import Transition
 from jxcsf.xcsf.population import Population, Rule, Sample
 from jxcsf.xcsf.predictors.base import Predictor
 from jxcsf.xcsf.predictors.bayes import BayesLinear
@@ -45,12 +51,16 @@ __all__ = [
     "Constant",
     "Descent",
     "Ellipsoid",
+    "Environment",
+    "Episode",
     "ErrorEstimate",
+    "GridWorld",
     "Ignoring",
     "Info",
     "Interval",
     "Learner",
     "Lookup",
+    "Multiplexer",
     "Network",
     "Outcome",
     "Oval",
@@ -60,6 +70,7 @@ __all__ = [
     "RotatedEllipsoid",
     "Roulette",
     "Rule",
+    "Run",
     "Sample",
     "Schedule",
     "Selection",
@@ -69,13 +80,17 @@ __all__ = [
     "SupportedError",
     "Tournament",
     "TrackedError",
+    "Transition",
     "TurnedOval",
     "Vmapped",
     "act",
+    "begin",
     "capacity_for",
     "fit",
     "init",
+    "interact",
     "lookup",
+    "play",
     "predict",
     "preset",
     "refine",

@@ -1,54 +1,66 @@
 """Actions: the payoff that the rules predict for each, and the choice among them."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jxcsf.pytree import pytree
 from jxcsf.xcsf.learner import Learner
-from jxcsf.xcsf.match import action_set, match, or_nearest
-from jxcsf.xcsf.mix import mix
+from jxcsf.xcsf.match import by_action, match, or_nearest
+from jxcsf.xcsf.mix import mix, say
+from jxcsf.xcsf.population import Rule
 from jxcsf.xcsf.schedule import RuleSet, RuleTable
 
-T = TypeVar("T")
+
+@pytree
+class Choice:
+    """An action, and the number of further steps for which it is held."""
+
+    action: Any
+    steps_left: Any
+
+    @classmethod
+    def none(cls) -> "Choice":
+        """What comes before an episode's first choice."""
+        return cls(jnp.int32(0), jnp.int32(0))
 
 
-def choose_action(key: Array, learner: Learner, rules: RuleTable, x: Array) -> Array:
-    """Explore with a random action, or exploit the best, with ties broken at random."""
-    draws = jax.random.uniform(key, (1 + learner.n_actions,), jnp.float32)
-    chance, priority = draws[0], draws[1:]
+def choose_action(key: Array, learner: Learner, rules: RuleTable, x: Array, last: Choice) -> Choice:
+    """Hold the last action, explore with a random one, or exploit the best."""
+    draws = jax.random.uniform(key, (2 + learner.n_actions,), jnp.float32)
+    chance, patience, priority = draws[0], draws[1], draws[2:]
+    holding = last.steps_left > 0
 
-    def exploit(priority: Array) -> Array:
+    def best(_: Array) -> Array:
         payoffs = prediction_array(learner, rules, x)
-        return jnp.where(payoffs == payoffs.max(), priority, -1)
+        return payoffs == payoffs.max()
 
-    return lax.argmax(rules.when(chance >= learner.exploration, exploit, priority), 0, jnp.int32)
+    exploiting = ~holding & (chance >= learner.exploration)
+    eligible = rules.when(exploiting, best, jnp.ones(learner.n_actions, bool))
+    action = lax.argmax(jnp.where(eligible, priority, -1), 0, jnp.int32)
+    # One random action in n is held for n steps or more. Where the rules prefer none, it is random.
+    duration = jnp.minimum((1 / (1 - patience)).astype(jnp.int32), learner.longest_exploration)
+    steps = jnp.where(holding, last.steps_left, jnp.where(eligible.all(), duration, 1))
+    return Choice(jnp.where(holding, last.action, action), steps - 1)
 
 
 def prediction_array(learner: Learner, rules: RuleTable, x: Array) -> Array:
     """The payoff that the rules predict for each action."""
-    matching = match(learner, rules, x)
-
-    def payoff(action: Array | None) -> Array:
-        return predict_action(learner, rules, action_set(rules, matching, action), x, action)
-
-    return for_actions(rules, payoff).ravel()
+    return predict_actions(learner, rules, match(learner, rules, x), x).ravel()
 
 
-def predict_action(
-    learner: Learner, rules: RuleTable, members: RuleSet, x: Array, action: Array | None
-) -> Array:
-    """The prediction of an action set or, if it is empty, of that action's nearest rules."""
-    members = or_nearest(learner, rules, members, x, action)
-    prediction = mix(learner, rules, members, x)
-    return prediction if action is None else jnp.where(rules.count(members), prediction, -jnp.inf)
+def predict_actions(learner: Learner, rules: RuleTable, matching: RuleSet, x: Array) -> Array:
+    """Mix the rules of each action apart. One that has no rule anywhere gets minus infinity."""
+    members = or_nearest(learner, rules, matching, x)
+    if learner.n_actions == 1:
+        return mix(learner, rules, members, x)
 
+    def vote(rule: Rule) -> tuple[Array, Array]:
+        weight = say(learner, rule, x)[None]
+        return weight * learner.predictor.predict(rule.model, x), weight
 
-def for_actions(rules: RuleTable, function: Callable[[Any], T]) -> T:
-    """Apply a function to each action and stack the results. One action needs no axis."""
-    n_actions = rules.population.n_actions
-    if n_actions == 1:
-        return function(None)
-    return rules.for_rows(function, jnp.arange(n_actions, dtype=jnp.int32))
+    weighted, total_weight = rules.total(by_action(learner, vote), members)
+    known = total_weight != 0
+    return jnp.where(known, weighted / jnp.where(known, total_weight, 1), -jnp.inf)

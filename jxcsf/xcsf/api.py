@@ -12,13 +12,13 @@ from jxcsf.checks import as_array, is_traced, require_number
 from jxcsf.pytree import pytree
 from jxcsf.sizes import padded_size
 from jxcsf.xcsf import arguments
-from jxcsf.xcsf.actions import for_actions, predict_action
+from jxcsf.xcsf.actions import predict_actions
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.cycle import Info, learn_each
 from jxcsf.xcsf.delete import spare_slots
 from jxcsf.xcsf.keys import key_from_words, seed_words
 from jxcsf.xcsf.learner import MAX_POPULATION_SIZE, Learner
-from jxcsf.xcsf.match import action_set, match
+from jxcsf.xcsf.match import by_action, count_by_action, match
 from jxcsf.xcsf.population import Population, Sample
 from jxcsf.xcsf.schedule import Schedule, Vmapped
 
@@ -88,8 +88,8 @@ def step(
 
     `key` is the run's key, the same at every step: it is combined with the population's time.
     """
-    if jnp.shape(x) != (population.n_inputs,):
-        raise ValueError(f"x must have shape ({population.n_inputs},), got {jnp.shape(x)}")
+    if (shape := as_array(x).shape) != (population.n_inputs,):
+        raise ValueError(f"x must have shape ({population.n_inputs},), got {shape}")
     X, y, weights = (as_array(value)[None] for value in (x, y, weight))
     actions = None if action is None else as_array(action)[None]
     population, infos = fit(
@@ -182,14 +182,10 @@ def _lookup(learner: Learner, population: Population, X: Array, schedule: Schedu
 
     def look_up(x: Array) -> Lookup:
         matching = match(learner, rules, x)
-
-        def look_up_action(action: Array | None) -> Lookup:
-            members = action_set(rules, matching, action)
-            generality = rules.total(lambda rule: rule.fitness, members) / total_fitness
-            prediction = predict_action(learner, rules, members, x, action)
-            shaped = prediction.reshape(population.target_shape)
-            return Lookup(shaped, rules.count(members), generality)
-
-        return for_actions(rules, look_up_action)
+        n_matching = count_by_action(learner, rules, matching)
+        generality = rules.total(by_action(learner, lambda rule: rule.fitness), matching)
+        prediction = predict_actions(learner, rules, matching, x)
+        shaped = prediction.reshape(n_matching.shape + population.target_shape)
+        return Lookup(shaped, n_matching, generality / total_fitness)
 
     return rules.for_rows(look_up, X)

@@ -13,11 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jxcsf.checks import as_array, is_traced, require_finite, require_number
+from jxcsf.checks import as_array, is_traced, require_finite, require_flag, require_number
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.delete import spare_slots
 from jxcsf.xcsf.keys import key_from_words
 from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.payoff import Transition
 from jxcsf.xcsf.population import Population, Sample
 
 _example_rule = jax.jit(functools.partial(covering_rule, n_outputs=1))
@@ -73,21 +74,24 @@ def samples(
 
 def with_actions(population: Population, samples: Sample, actions: ArrayLike | None) -> Sample:
     """Rows with the action that earned each target, which only several actions need."""
-    n_actions, n_rows = population.n_actions, len(samples.x)
-    if actions is None:
-        if n_actions > 1:
-            raise ValueError(
-                f"n_actions is {n_actions}, so give the action that earned each target"
-            )
-        return samples
-    taken = as_array(actions)
-    if taken.shape != (n_rows,):
-        raise ValueError(f"actions must have shape ({n_rows},), got {taken.shape}")
-    if taken.dtype.kind not in "iu":
-        raise ValueError(f"actions must hold whole numbers, not {taken.dtype}")
-    if not is_traced(taken) and (wrong := taken[(taken < 0) | (taken >= n_actions)]).size:
-        raise ValueError(f"actions must run from 0 to {n_actions - 1}, but one is {wrong[0]}")
-    return samples if n_actions == 1 else replace(samples, action=taken.astype(np.int32))
+    if actions is None and population.n_actions > 1:
+        raise ValueError(
+            f"n_actions is {population.n_actions}, so give the action that earned each target"
+        )
+    taken = None if actions is None else _actions(population, actions, len(samples.x))
+    return samples if population.n_actions == 1 else replace(samples, action=taken)
+
+
+def transitions(population: Population, moves: Transition) -> Transition:
+    """Rows of transitions that suit a population."""
+    require_payoffs(population)
+    x, next_x = inputs(population, moves.x), inputs(population, moves.next_x)
+    reward, terminated = as_array(moves.reward), as_array(moves.terminated)
+    if not (len(next_x),) == reward.shape == terminated.shape == (len(x),):
+        raise ValueError(f"reward, next_x and terminated must have {len(x)} rows, as x has")
+    require_flag("terminated", terminated)
+    action = _actions(population, moves.action, len(x))
+    return Transition(x, action, _numbers("reward", reward, population), next_x, terminated)
 
 
 def require_room(learner: Learner, capacity: int) -> None:
@@ -128,6 +132,17 @@ def require_payoffs(population: Population) -> None:
         raise ValueError(
             f"a payoff is one number, but targets have shape {population.target_shape}"
         )
+
+
+def _actions(population: Population, actions: ArrayLike, n_rows: int) -> Any:
+    taken, last = as_array(actions), population.n_actions - 1
+    if taken.shape != (n_rows,):
+        raise ValueError(f"actions must have shape ({n_rows},), got {taken.shape}")
+    if taken.dtype.kind not in "iu":
+        raise ValueError(f"actions must hold whole numbers, not {taken.dtype}")
+    if not is_traced(taken) and (wrong := taken[(taken < 0) | (taken > last)]).size:
+        raise ValueError(f"actions must run from 0 to {last}, but one is {wrong[0]}")
+    return taken.astype(np.int32)
 
 
 def _numbers(name: str, array: Any, population: Fitted) -> Any:

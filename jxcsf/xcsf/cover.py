@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jxcsf.xcsf.learner import Learner
-from jxcsf.xcsf.match import advocates
+from jxcsf.xcsf.match import count_by_action
 from jxcsf.xcsf.population import Rule, Sample, newborn
 from jxcsf.xcsf.schedule import RuleSet, RuleTable
 
@@ -15,12 +15,9 @@ def cover(
     key: Array, learner: Learner, rules: RuleTable, matching: RuleSet, sample: Sample
 ) -> tuple[RuleTable, RuleSet]:
     """Insert a covering rule for each action that the match set lacks."""
-    actions = jnp.arange(learner.n_actions, dtype=jnp.int32)
 
     def missing(rules: RuleTable, matching: RuleSet) -> Array:
-        if learner.n_actions == 1:
-            return rules.count(matching)[None] == 0
-        return rules.total(lambda rule: advocates(rule, actions).astype(jnp.int32), matching) == 0
+        return count_by_action(learner, rules, matching) == 0
 
     def insert(i: Array, state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
         rules, matching = state

@@ -18,3 +18,9 @@ def seed_words(key: Array) -> Array:
 def key_from_words(words: ArrayLike) -> Array:
     """The Philox key that two words make."""
     return jax.random.wrap_key_data(jnp.asarray(words), impl="philox4x32")
+
+
+def world_key(key: Array, step: Array) -> Array:
+    """The key for what happens outside the population at a step, such as drawing a sample."""
+    # The learner folds in its steps from 1, which leaves 0 for the world.
+    return jax.random.fold_in(jax.random.fold_in(key, 0), step)

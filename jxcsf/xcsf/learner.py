@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jxcsf.checks import as_array, require_flag, require_number
+from jxcsf.checks import as_array, is_traced, require_flag, require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.xcsf.conditions.base import Condition
 from jxcsf.xcsf.conditions.interval import Interval
@@ -90,8 +90,24 @@ class Learner:
     """The chance that a child takes another action than its parent's."""
     discount: ArrayLike = _setting(0.95, at_least=0, at_most=1)
     """gamma: what payoff is worth when it comes a step later."""
+    payoff_range: tuple[ArrayLike, ArrayLike] | None = None
+    """The least and the most that can follow a state, or None if that is not known.
+
+    Expectations are clipped to it, so that a model's wild guess does not feed on itself.
+    """
+    regret_weight: ArrayLike = _setting(0.0, at_least=0, below=1)
+    """The share of an action's shortfall from the best that is taken off its payoff again.
+
+    That is advantage learning. It keeps the best action and its payoff, and widens its lead by
+    `1 / (1 - regret_weight)`, so that small errors of the models no longer swap the two.
+    """
     exploration: ArrayLike = _setting(0.5, at_least=0, at_most=1)
     """The chance of a random action while learning, and not the best one."""
+    longest_exploration: ArrayLike = _count(1, at_least=1)
+    """The most steps for which a random action is held. One in n is held for n steps or more.
+
+    Single random steps undo each other, and so seldom reach a distant reward.
+    """
 
     def check(self, n_inputs: int) -> None:
         """Raise a ValueError that names any bad setting, or any pair of parts that do not fit."""
@@ -105,6 +121,8 @@ class Learner:
                 require_part(field.name, value, field.type)
             elif field.name == "n_actions":
                 require_number(field.name, value, whole=True, at_least=1, at_most=MAX_ACTIONS)
+            elif field.name == "payoff_range":
+                _require_range(field.name, value)
             else:
                 require_flag(field.name, value)
         self.condition.check(n_inputs)
@@ -130,6 +148,16 @@ class Learner:
             return array if array.dtype == bool else array.astype(dtype)
 
         return dataclasses.replace(jax.tree.map(cast, self), **counts)
+
+
+def _require_range(name: str, ends: Any) -> None:
+    if ends is None:
+        return
+    if not isinstance(ends, tuple) or len(ends) != 2 or any(as_array(end).ndim for end in ends):
+        raise ValueError(f"{name} must be a tuple (low, high) or None, got {ends!r}")
+    low, high = ends
+    require_number(f"the low end of {name}", low)
+    require_number(f"the high end of {name}", high, at_least=None if is_traced(low) else low)
 
 
 def require_part(name: str, part: Any, protocol: type) -> None:

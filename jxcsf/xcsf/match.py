@@ -1,11 +1,17 @@
 """Matching: find the rules that apply to an input."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Rule
-from jxcsf.xcsf.schedule import RuleSet, RuleTable
+from jxcsf.xcsf.schedule import RuleSet, RuleTable, masked
+
+T = TypeVar("T")
 
 
 def match(learner: Learner, rules: RuleTable, x: Array) -> RuleSet:
@@ -22,24 +28,46 @@ def action_set(rules: RuleTable, matching: RuleSet, action: Array | None) -> Rul
 
 def advocates(rule: Rule, action: Array | None) -> Array:
     """Whether a rule predicts the payoff of an action."""
-    return jnp.bool_(True) if action is None else jnp.equal(action, rule.action)  # type: ignore[arg-type]
+    return jnp.bool_(True) if action is None else jnp.asarray(action == rule.action)
 
 
-def or_nearest(
-    learner: Learner, rules: RuleTable, members: RuleSet, x: Array, action: Array | None = None
-) -> RuleSet:
-    """An action set or, if it is empty, the rules that come closest to being in it."""
-    is_empty = rules.count(members) == 0
-    return rules.when(is_empty, lambda _: nearest(learner, rules, x, action), members)
+def by_action(
+    learner: Learner, term: Callable[[Rule], T], elsewhere: float = 0
+) -> Callable[[Rule], T]:
+    """A term with a leading axis of actions, so that one pass over a set serves them all.
+
+    It is `elsewhere` for each action but the rule's own. One action needs no axis.
+    """
+    if learner.n_actions == 1:
+        return term
+
+    def spread(rule: Rule) -> T:
+        own, value = advocates(rule, jnp.arange(learner.n_actions, dtype=jnp.int32)), term(rule)
+        return jax.vmap(lambda flag: masked(flag, value, elsewhere))(own)
+
+    return spread
 
 
-def nearest(learner: Learner, rules: RuleTable, x: Array, action: Array | None = None) -> RuleSet:
-    """The rules for an action that come closest to matching."""
+def count_by_action(learner: Learner, rules: RuleTable, members: RuleSet) -> Array:
+    """How many rules of a set advocate each action."""
+    if learner.n_actions == 1:
+        return rules.count(members)
+    return rules.total(by_action(learner, lambda _: jnp.int32(1)), members)
 
-    def closeness(rule: Rule) -> Array:
-        return -learner.condition.distance(rule.condition, x)
 
-    _, closest = rules.best(closeness, rules.select(lambda rule: advocates(rule, action)))
+def or_nearest(learner: Learner, rules: RuleTable, matching: RuleSet, x: Array) -> RuleSet:
+    """A match set, with the nearest rules for any action that it lacks."""
+    lacking = jnp.any(count_by_action(learner, rules, matching) == 0)
+    return rules.when(lacking, lambda _: nearest(learner, rules, x), matching)
+
+
+def nearest(learner: Learner, rules: RuleTable, x: Array) -> RuleSet:
+    """For each action, the rules that come closest to matching."""
+    closeness = by_action(
+        learner, lambda rule: -learner.condition.distance(rule.condition, x), -jnp.inf
+    )
+    _, closest = rules.best(closeness, rules.select(lambda rule: rule.live))
     # The compiler may round the same distance differently the second time.
     slack = 1 + 64 * jnp.finfo(x.dtype).eps
-    return rules.select(lambda rule: advocates(rule, action) & (closeness(rule) >= closest * slack))
+    enough = jnp.maximum(closest * slack, jnp.finfo(x.dtype).min)
+    return rules.select(lambda rule: jnp.any(closeness(rule) >= enough))

@@ -1,0 +1,1 @@
+"""Environments: problems that are learned by acting, as pure functions."""

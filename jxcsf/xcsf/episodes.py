@@ -1,0 +1,86 @@
+"""Episodes in an environment: learning by acting, and playing without learning."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jxcsf.pytree import pytree
+from jxcsf.xcsf.actions import Choice, choose_action
+from jxcsf.xcsf.environments.base import Environment
+from jxcsf.xcsf.keys import world_key
+from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.payoff import Transition, reinforce
+from jxcsf.xcsf.schedule import RuleTable, choose
+
+
+@pytree
+class Episode:
+    """An episode so far."""
+
+    state: Any
+    """Its form belongs to the environment."""
+    length: Array
+    total_reward: Array
+    """The return, which is not discounted."""
+    terminated: Array
+    choice: Choice
+    """The latest action."""
+
+
+def new_episode(key: Array, environment: Environment, dtype: jnp.dtype) -> Episode:
+    """An episode before its first step."""
+    state, nothing = environment.reset(key), jnp.zeros((), dtype)
+    return Episode(state, jnp.int32(0), nothing, jnp.bool_(False), Choice.none())
+
+
+def is_over(environment: Environment, episode: Episode) -> Array:
+    """Whether an episode has terminated or been truncated."""
+    return episode.terminated | (episode.length >= environment.max_steps)
+
+
+def move(
+    key: Array, learner: Learner, environment: Environment, rules: RuleTable, episode: Episode
+) -> tuple[Episode, Transition]:
+    """Choose an action and take it."""
+    choice_key, step_key = jax.random.split(key)
+    dtype = rules.population.dtype
+    x = environment.observe(episode.state).astype(dtype)
+    choice = choose_action(choice_key, learner, rules, x, episode.choice)
+    state, reward, terminated = environment.step(step_key, episode.state, choice.action)
+    reward, terminated = jnp.asarray(reward, dtype), jnp.asarray(terminated, bool)
+    next_x = environment.observe(state).astype(dtype)
+    episode = Episode(state, episode.length + 1, episode.total_reward + reward, terminated, choice)
+    return episode, Transition(x, choice.action, reward, next_x, terminated)
+
+
+def move_and_learn(
+    key: Array, learner: Learner, environment: Environment, rules: RuleTable, episode: Episode
+) -> tuple[RuleTable, Episode, Transition]:
+    """One move and one learning step. An episode that is then over makes way for a new one."""
+    move_key, reset_key = jax.random.split(world_key(key, rules.time))
+    rules, (episode, transition) = rules.settle(
+        move(move_key, learner, environment, rules, episode)
+    )
+    rules = reinforce(key, learner, rules, transition)
+    fresh = new_episode(reset_key, environment, rules.population.dtype)
+    return rules, choose(is_over(environment, episode), fresh, episode), transition
+
+
+def play_out(
+    key: Array, learner: Learner, environment: Environment, rules: RuleTable, episode: Episode
+) -> Episode:
+    """Finish an episode with the best actions, and learn nothing."""
+    greedy = replace(learner, exploration=0.0)
+
+    def turn(i: Array, episode: Episode) -> Episode:
+        def advance(episode: Episode) -> Episode:
+            return move(jax.random.fold_in(key, i), greedy, environment, rules, episode)[0]
+
+        return rules.when(~is_over(environment, episode), advance, episode)
+
+    return rules.repeat(
+        jnp.int32(environment.max_steps), turn, episode, at_most=environment.max_steps
+    )

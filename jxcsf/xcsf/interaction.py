@@ -1,0 +1,169 @@
+"""The public functions for environments: check the arguments, then run episodes."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jxcsf.checks import require_number
+from jxcsf.pytree import pytree
+from jxcsf.xcsf import arguments
+from jxcsf.xcsf.api import init
+from jxcsf.xcsf.environments.base import Environment
+from jxcsf.xcsf.episodes import Episode, move_and_learn, new_episode, play_out
+from jxcsf.xcsf.keys import key_from_words, seed_words
+from jxcsf.xcsf.learner import MAX_STEPS, Learner, require_part
+from jxcsf.xcsf.payoff import Transition
+from jxcsf.xcsf.population import Population
+from jxcsf.xcsf.schedule import RuleTable, Schedule, Vmapped
+
+
+@pytree
+class Run:
+    """A population and the episode that it is in. With the key, it is all that resuming needs."""
+
+    population: Population
+    episode: Episode
+
+
+def begin(
+    key: Array, learner: Learner, environment: Environment, *, capacity: int | None = None
+) -> Run:
+    """An empty population at the start of an episode. It computes in the observations' precision.
+
+    `capacity` is that of `init`.
+    """
+    X = no_observations(learner, environment)
+    population = init(learner, X, np.zeros(0), capacity=capacity)
+    return Run(population, _new_episode(_philox(key), environment, population.dtype))
+
+
+def interact(
+    key: Array,
+    learner: Learner,
+    environment: Environment,
+    run: Run,
+    n_steps: int,
+    *,
+    schedule: Schedule = Vmapped,
+) -> tuple[Run, Transition]:
+    """Act and learn for some steps, over as many episodes as they span, and return each move.
+
+    `key` is the run's key, so two calls equal one that is as long as both. `n_steps` is static.
+    For speed on a CPU, use `jxcsf.runtime.interact`.
+    """
+    require_match(learner, environment, run.population)
+    require_number("n_steps", n_steps, whole=True, at_least=0, at_most=MAX_STEPS)
+    return _interact(_philox(key), learner, environment, run, n_steps, schedule)
+
+
+def play(
+    key: Array,
+    learner: Learner,
+    environment: Environment,
+    population: Population,
+    n_episodes: int = 100,
+    *,
+    schedule: Schedule = Vmapped,
+) -> tuple[Episode, Episode]:
+    """Play new episodes with the best actions and no learning, and return their starts and ends."""
+    require_match(learner, environment, population)
+    arguments.require_rules(population)
+    require_number("n_episodes", n_episodes, whole=True, at_least=1)
+    return _play(_philox(key), learner, environment, population, n_episodes, schedule)
+
+
+def no_observations(learner: Learner, environment: Environment) -> np.ndarray:
+    """Check that a learner can act in an environment, and give zero rows of its observations."""
+    require_part("environment", environment, Environment)
+    environment.check()
+    require_number("the environment's n_actions", environment.n_actions, whole=True, at_least=2)
+    require_number("max_steps", environment.max_steps, whole=True, at_least=1, at_most=MAX_STEPS)
+    if learner.n_actions != environment.n_actions:
+        raise ValueError(
+            f"the environment has {environment.n_actions} actions and the learner has "
+            f"{learner.n_actions}: set Learner(n_actions={environment.n_actions})"
+        )
+    state, x, outcome = _first_move.eval_shape(environment)
+    if len(getattr(x, "shape", ())) != 1:
+        raise ValueError(f"observe must return a vector, not {_form(x)}")
+    if not isinstance(outcome, tuple) or len(outcome) != 3:
+        raise ValueError("step must return three values: the state, the reward and terminated")
+    if _form(outcome[0]) != _form(state):
+        raise ValueError(f"step must return a state like {_form(state)}, not {_form(outcome[0])}")
+    if any(getattr(value, "shape", None) != () for value in outcome[1:]):
+        raise ValueError(f"the reward and terminated must be scalars, not {_form(outcome[1:])}")
+    return np.zeros((0, *x.shape), x.dtype)
+
+
+def require_match(learner: Learner, environment: Environment, population: Population) -> None:
+    """Refuse a learner, an environment and a population that were not made for each other."""
+    n_inputs = no_observations(learner, environment).shape[1]
+    if n_inputs != population.n_inputs:
+        raise ValueError(
+            f"the environment has {n_inputs} inputs and the population {population.n_inputs}"
+        )
+    learner.check(n_inputs)
+    arguments.require_room(learner, population.capacity)
+    arguments.require_parts(learner, population)
+    arguments.require_payoffs(population)
+
+
+_new_episode = jax.jit(new_episode, static_argnums=2)
+
+
+@jax.jit
+def _first_move(environment: Environment) -> tuple[Any, Any, Any]:
+    key = key_from_words(jnp.zeros(2, jnp.uint32))
+    state = environment.reset(key)
+    return state, environment.observe(state), environment.step(key, state, jnp.int32(0))
+
+
+@functools.partial(jax.jit, static_argnames=("n_steps", "schedule"))
+def _interact(
+    key: Array,
+    learner: Learner,
+    environment: Environment,
+    run: Run,
+    n_steps: int,
+    schedule: Schedule,
+) -> tuple[Run, Transition]:
+    learner = learner.astype(run.population.dtype)
+
+    def step(state: tuple[RuleTable, Episode], _: None) -> tuple[Any, Transition]:
+        rules, episode, transition = move_and_learn(key, learner, environment, *state)
+        return (rules, episode), transition
+
+    start = schedule.open(run.population), run.episode
+    (rules, episode), transitions = lax.scan(step, start, length=n_steps)
+    return Run(rules.close(), episode), transitions
+
+
+@functools.partial(jax.jit, static_argnames=("n_episodes", "schedule"))
+def _play(
+    key: Array,
+    learner: Learner,
+    environment: Environment,
+    population: Population,
+    n_episodes: int,
+    schedule: Schedule,
+) -> tuple[Episode, Episode]:
+    learner, rules = learner.astype(population.dtype), schedule.open(population)
+
+    def play_one(i: Array) -> tuple[Episode, Episode]:
+        start_key, play_key = jax.random.split(jax.random.fold_in(key, i))
+        start = new_episode(start_key, environment, population.dtype)
+        return start, play_out(play_key, learner, environment, rules, start)
+
+    return rules.for_rows(play_one, jnp.arange(n_episodes, dtype=jnp.int32))
+
+
+def _philox(key: Array) -> Array:
+    return key_from_words(seed_words(key))
+
+
+def _form(tree: Any) -> str:
+    return str(jax.tree.map(lambda leaf: f"{leaf.dtype}{list(leaf.shape)}", tree))
