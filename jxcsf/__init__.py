@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jxcsf import files, mpm, plots, runtime, sweep, xcsf
+    from jxcsf.estimators.agent.agent import XCSFAgent
     from jxcsf.estimators.forecasting import Forecaster, backtest
     from jxcsf.estimators.mpm_classifier import MPMClassifier
     from jxcsf.estimators.mpm_regressor import MPMRegressor
@@ -17,6 +18,7 @@ __all__ = [
     "Forecaster",
     "MPMClassifier",
     "MPMRegressor",
+    "XCSFAgent",
     "XCSFClassifier",
     "XCSFRegressor",
     "backtest",
@@ -35,6 +37,7 @@ _HOMES = {
     "Forecaster": "estimators.forecasting",
     "MPMClassifier": "estimators.mpm_classifier",
     "MPMRegressor": "estimators.mpm_regressor",
+    "XCSFAgent": "estimators.agent.agent",
     "XCSFClassifier": "estimators.xcsf.classifier",
     "XCSFRegressor": "estimators.xcsf.regressor",
     "backtest": "estimators.forecasting",

@@ -1,6 +1,7 @@
 """Figures. Each function draws on the matplotlib axes `ax`, or on new ones, and returns them."""
 
 from jxcsf.plots.mpm import decision_regions, forecast_errors, forecasts, kernel_contours
+from jxcsf.plots.policy import policy, returns
 from jxcsf.plots.predictions import confusion, predicted_against_actual
 from jxcsf.plots.sweeps import heat_map, learning_curves
 from jxcsf.plots.xcsf import error_estimates, fit_1d, fit_2d
@@ -16,5 +17,7 @@ __all__ = [
     "heat_map",
     "kernel_contours",
     "learning_curves",
+    "policy",
     "predicted_against_actual",
+    "returns",
 ]

@@ -1,0 +1,1 @@
+"""The agent for Gymnasium environments, and its parts."""

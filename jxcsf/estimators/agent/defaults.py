@@ -1,0 +1,93 @@
+"""The agent's units and learner, chosen from what its first random moves showed."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from jxcsf import xcsf
+from jxcsf.estimators.agent.spaces import Spaces
+from jxcsf.estimators.scaling import Scaling
+
+_LOOSEST_BOUNDS = 50
+"""Bounds that are more times as wide as what was seen say nothing of the scale."""
+_NEIGHBOURS = 0.1
+"""The share of the first observations that a covering rule matches."""
+_LEAST_REACH = 0.06
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """The units in which the agent learns."""
+
+    scaling: Scaling = dataclasses.field(default_factory=lambda: Scaling(np.zeros(1), np.ones(1)))
+    """Takes most observations into the unit cube. The rest are not clipped."""
+    reach: float = _LEAST_REACH
+    """How far a covering rule reaches to each side, on average."""
+    baseline: float = 0.0
+    """Rules predict payoff less this, so that a new rule's guess of 0 is a typical one."""
+
+    @classmethod
+    def of(cls, spaces: Spaces, moves: xcsf.Transition, discount: float) -> Self:
+        seen = np.concatenate([moves.x, moves.next_x])
+        low, high, span = spaces.low.ravel(), spaces.high.ravel(), np.ptp(seen, axis=0)
+        telling = np.maximum(-low, high) < 1e30
+        telling &= (span == 0) | (high / _LOOSEST_BOUNDS - low / _LOOSEST_BOUNDS <= span)
+        ends = np.where(telling, [low, high], [seen.min(axis=0), seen.max(axis=0)])
+        scaling = Scaling.to_unit_cube(ends)
+
+        distances = pdist(scaling.apply(seen[::5]), "chebyshev")
+        reach = np.quantile(distances, _NEIGHBOURS) if len(distances) else 0
+        ongoing = moves.reward[~moves.terminated]
+        baseline = ongoing.mean() / (1 - discount) if len(ongoing) else moves.reward.mean()
+        return cls(scaling, max(float(reach), _LEAST_REACH), float(baseline))
+
+    def apply(self, moves: xcsf.Transition, discount: float) -> xcsf.Transition:
+        """Transitions whose payoffs all lie `baseline` lower, which keeps the best policy."""
+        usual = self.baseline * np.where(moves.terminated, 1, 1 - discount)
+        # Rounded first, so that a reward that never varies leaves exactly 0 and no preference.
+        reward = moves.reward.astype(np.float32) - usual.astype(np.float32)
+        x, next_x = self.scaling.apply(np.stack([moves.x, moves.next_x]))
+        return dataclasses.replace(moves, x=x, reward=reward, next_x=next_x)
+
+
+def widened(
+    payoff_range: tuple[float, float] | None, moves: xcsf.Transition, discount: float
+) -> tuple[float, float]:
+    """A range that also holds the payoff of any episode that is made of these rewards."""
+    # Such a payoff is a weighted mean of final rewards, and of others that go on for ever.
+    payoffs = moves.reward / np.where(moves.terminated, 1, 1 - discount)
+    low, high = payoff_range or (np.inf, -np.inf)
+    return min(low, float(payoffs.min())), max(high, float(payoffs.max()))
+
+
+def default_target_error(payoff_range: tuple[float, float]) -> float:
+    """A share of the range of payoffs. While they are all the same, any error will do."""
+    low, high = payoff_range
+    return max(0.002 * (high - low), 1e-12)
+
+
+def agent_learner(reach: float, n_inputs: int, forgetting: float, **settings: Any) -> xcsf.Learner:
+    """A learner for payoffs that are learned from each other."""
+    return xcsf.Learner(
+        condition=xcsf.Interval(
+            cover_spread=1.6 * reach,
+            least_spread=0.4 * reach,
+            mutation_rate=min(0.6 / n_inputs, 0.25),
+            mutation_size=0.6 * reach,
+        ),
+        predictor=xcsf.RLS(100.0, inherited_evidence=4.0, forgetting=forgetting),
+        error=xcsf.SquaredError(after_update=False),
+        selection=xcsf.Tournament(),
+        # Rules that see a rare reward or failure look inaccurate, and steep accuracy or hasty
+        # evolution would breed them out.
+        accuracy_drop=1.0,
+        accuracy_exponent=0.7,
+        evolution_interval=500,
+        learning_rate=0.1,
+        maturity=100.0,
+        longest_exploration=30,
+        regret_weight=0.9,
+        **settings,
+    )
