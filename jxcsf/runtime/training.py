@@ -134,5 +134,7 @@ def learn_chunk(
     seed: Array, learner: Learner, population: Population, samples: Sample, *, schedule: Schedule
 ) -> Population:
     """The function that is compiled for training."""
-    rules, _ = learn_each(key_from_words(seed), learner, schedule.open(population), samples)
+    rules, _ = learn_each(
+        key_from_words(seed), learner, schedule.open(population), samples, predicts=False
+    )
     return rules.close()

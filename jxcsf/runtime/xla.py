@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import jaxprs_in_params
 
 T = TypeVar("T")
 
@@ -28,7 +30,8 @@ COMPILER_OPTIONS = NO_LIBRARY_FUSIONS | {
     # Proves more writes safe to do in place.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
-_NEEDS_RUNTIME = re.compile(r"stablehlo\.(custom_call|scatter|sort|fft|convolution)|chlo\.top_k")
+_NEEDS_RUNTIME = re.compile(r"scatter|sort|fft|conv_general|ffi_call|.*top_k|.*callback|debug_")
+_LINEAR_ALGEBRA = [value for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")]
 
 
 def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
@@ -60,6 +63,19 @@ def fence(values: T) -> T:
     return set_xla_metadata(_identity(values), inlineable="false")
 
 
+@jax.custom_jvp
+def slots_last(rules: T) -> T:
+    """The same arrays, stored with their first axis last, and computed before any row reads them.
+
+    XLA would otherwise compute each rule's values again for each row, from scattered memory.
+    """
+    stored = fence(jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), rules))
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), stored)
+
+
+slots_last.defjvp(lambda primals, tangents: (slots_last(*primals), *tangents))
+
+
 @jax.jit
 def _identity(values: T) -> T:
     return values
@@ -74,9 +90,19 @@ def _marked_call(function: Callable[..., T], *arguments: Any) -> tuple[T, Any]:
 
     if any(leaf.size == 0 for leaf in jax.tree.leaves(arguments)):
         return function(*arguments), None
-    if _NEEDS_RUNTIME.search(kernel.lower(*arguments).as_text()):
+    if _needs_runtime(kernel.trace(*arguments).jaxpr.jaxpr):
         return function(*arguments), None
     return set_xla_metadata(kernel(*arguments), xla_cpu_small_call="true", inlineable="false")
+
+
+def _needs_runtime(jaxpr: Any) -> bool:
+    """Whether some operation calls a library or the host, which a kernel cannot."""
+    return any(
+        _NEEDS_RUNTIME.match(equation.primitive.name)
+        or equation.primitive in _LINEAR_ALGEBRA
+        or any(map(_needs_runtime, jaxprs_in_params(equation.params)))
+        for equation in jaxpr.eqns
+    )
 
 
 def _or_plain(tuned: Callable[..., T], function: Callable[..., T]) -> Callable[..., T]:

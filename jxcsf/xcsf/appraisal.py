@@ -1,15 +1,19 @@
-"""Measuring soft rules on rows: where each one serves, and how well."""
+"""Measuring soft rules on rows: where each one serves, and how well.
 
-import jax
-import jax.numpy as jnp
+The functions start from each rule's share in each row. They use only arithmetic and methods that
+NumPy's arrays have too, so a caller on the host has nothing to compile.
+"""
+
+from typing import Any
+
 from jax import Array
 
 from jxcsf.pytree import pytree
-from jxcsf.xcsf.learner import Learner
-from jxcsf.xcsf.soft import SoftRules, local_predictions, responsibilities
 
 _PRIOR_ROWS = 10.0
 """A rule's noise is drawn towards that of all rules, as if by this many rows."""
+_LEAST_SHARE = 1e-12
+"""With this, a rule that serves no row takes the moments of all of them."""
 
 
 @pytree
@@ -32,44 +36,37 @@ class Appraisal:
     noise: Array
     """The mean squared error that all rules have there together, for each output."""
 
-    def variances(self, x: Array) -> Array:
-        """The variance around the prediction for `x` that each rule expects, by output."""
-        remoteness = jnp.square((x - self.niches.centre) / self.niches.spread).sum(axis=1)
-        leverage = (1 + remoteness) / (self.n_rows + _PRIOR_ROWS)
-        return self.noise.T * (1 + leverage)
+    def variance(self, shares: Any, X: Any) -> Any:
+        """For each row and output, the variance around the prediction that its rules expect."""
+        precision = self.niches.spread**-2
+        centre = self.niches.centre
+        remoteness = (
+            X**2 @ precision.T - 2 * X @ (centre * precision).T + (centre**2 * precision).sum(1)
+        )
+        leverage = (1 + remoteness.clip(0)) / (self.n_rows + _PRIOR_ROWS)
+        return (shares * (1 + leverage)) @ self.noise
 
 
-def niches(learner: Learner, rules: SoftRules, X: Array) -> Niches:
+def niches(shares: Any, X: Any) -> Niches:
     """Where each rule serves, among the rows `X`."""
-    return _niches(_shares(learner, rules, X), X)
-
-
-def appraise(learner: Learner, rules: SoftRules, X: Array, y: Array, n_rows: Array) -> Appraisal:
-    """Measure rules on inputs and target vectors that stand for a table of `n_rows`."""
-    shares = _shares(learner, rules, X)
-    found = _niches(shares, X)
-    residuals = jax.vmap(lambda x, y: y[:, None] - local_predictions(learner, rules, x))(X, y)
-    own = (shares * jnp.square(residuals).mean(axis=1)).sum(axis=0) / shares.sum(axis=0)
-    joint = jnp.square((shares[:, None] * residuals).sum(axis=2))
-    served = (shares.mean(axis=0) * n_rows)[:, None]
-    noise = (served * _means(shares, joint) + _PRIOR_ROWS * joint.mean(axis=0)) / (
-        served + _PRIOR_ROWS
-    )
-    return Appraisal(found, served[:, 0], jnp.sqrt(own), noise)
-
-
-def _shares(learner: Learner, rules: SoftRules, X: Array) -> Array:
-    # A rule that serves no row takes the moments of all of them.
-    return jax.vmap(lambda x: responsibilities(learner, rules, x))(X) + 1e-12
-
-
-def _niches(shares: Array, X: Array) -> Niches:
     middle, overall = X.mean(axis=0), X.var(axis=0)
     offset = _means(shares, X - middle)
-    variance = jnp.maximum(_means(shares, jnp.square(X - middle)) - jnp.square(offset), 0)
-    spread = jnp.sqrt(jnp.where(overall > 1e-12, variance + 3e-3 * overall, 1))
-    return Niches(middle + offset, spread)
+    variance = (_means(shares, (X - middle) ** 2) - offset**2).clip(0)
+    # A constant input gets a spread of 1.
+    return Niches(middle + offset, (variance + 3e-3 * overall + (overall < 1e-12)) ** 0.5)
 
 
-def _means(shares: Array, values: Array) -> Array:
-    return jnp.matmul(shares.T, values, precision="highest") / shares.sum(axis=0)[:, None]
+def appraise(shares: Any, predictions: Any, X: Any, y: Any, n_rows: int) -> Appraisal:
+    """Measure rules, from their `votes`, on rows that stand for a table of `n_rows`."""
+    residuals = y[:, None] - predictions
+    weights = shares + _LEAST_SHARE
+    alone = (weights * (residuals**2).mean(axis=2)).sum(axis=0) / weights.sum(axis=0)
+    joint = (shares[..., None] * residuals).sum(axis=1) ** 2
+    served = n_rows * shares.mean(axis=0)[:, None]
+    noise = (served * _means(shares, joint) + _PRIOR_ROWS * joint.mean(0)) / (served + _PRIOR_ROWS)
+    return Appraisal(niches(shares, X), served[:, 0], alone**0.5, noise)
+
+
+def _means(shares: Any, values: Any) -> Any:
+    weights = shares + _LEAST_SHARE
+    return weights.T @ values / weights.sum(axis=0)[:, None]

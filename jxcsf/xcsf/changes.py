@@ -10,7 +10,7 @@ import optax
 from jax import Array
 
 from jxcsf.pytree import no_change, nudge, pytree
-from jxcsf.xcsf.appraisal import Niches, niches
+from jxcsf.xcsf.appraisal import Niches
 from jxcsf.xcsf.conditions.base import Measurable, innermost, reshape
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.predictors.base import Tiltable
@@ -39,16 +39,7 @@ class Start:
 
     rules: SoftRules
     niches: Niches
-    slopes: Array
-    """Each model's slopes at the centre of its niche."""
     overall_spread: Array
-
-
-def start_from(learner: Learner, rules: SoftRules, X: Array) -> Start:
-    """Measure the rules on some rows."""
-    found = niches(learner, rules, X)
-    slopes = jax.vmap(jax.jacfwd(learner.predictor.predict, 1))(rules.model, found.centre)
-    return Start(rules, found, slopes, X.std(axis=0))
 
 
 def no_changes(learner: Learner, start: Start) -> Changes:
@@ -97,7 +88,9 @@ def complexity(learner: Learner, start: Start, changes: Changes) -> Array:
 
     costs = _NARROWNESS_COST * jax.vmap(narrowness)(rules.condition)
     if isinstance(learner.predictor, Tiltable):
-        effects = (start.slopes + _tilts(start, changes)) * spread
+        slopes_at = jax.vmap(jax.jacfwd(learner.predictor.predict, 1))
+        slopes = slopes_at(start.rules.model, start.niches.centre)
+        effects = (slopes + _tilts(start, changes)) * spread
         costs += _SLOPE_COST * jnp.sqrt(jnp.square(effects) + 1e-6).sum(axis=2).mean(axis=1)
     return jnp.where(rules.live, costs, 0).sum() / rules.n_rules
 

@@ -31,15 +31,18 @@ class Info:
     """Whether the genetic algorithm ran."""
 
 
-def learn(key: Array, learner: Learner, rules: RuleTable, sample: Sample) -> tuple[RuleTable, Info]:
-    """The cycle of XCSF, on one sample."""
+def learn(
+    key: Array, learner: Learner, rules: RuleTable, sample: Sample, predicts: bool = True
+) -> tuple[RuleTable, Info]:
+    """The cycle of XCSF, on one sample. Learning needs no prediction, so that can be left out."""
     rules = rules.tick()
     cover_key, evolve_key, delete_key = jax.random.split(jax.random.fold_in(key, rules.time), 3)
 
     found = match(learner, rules, sample.x)
     rules, matching = cover(cover_key, learner, rules, found, sample)
     members = action_set(rules, matching, sample.action)
-    rules, prediction = rules.settle(mix(learner, rules, members, sample.x))
+    prediction = mix(learner, rules, members, sample.x) if predicts else jnp.zeros_like(sample.y)
+    rules, prediction = rules.settle(prediction)
     rules = update(learner, rules, members, sample)
     rules = subsume(learner, rules, members)
     due = is_due(learner, rules, members)
@@ -51,7 +54,7 @@ def learn(key: Array, learner: Learner, rules: RuleTable, sample: Sample) -> tup
 
 
 def learn_each(
-    key: Array, learner: Learner, rules: RuleTable, samples: Sample
+    key: Array, learner: Learner, rules: RuleTable, samples: Sample, predicts: bool = True
 ) -> tuple[RuleTable, Info]:
     """Learn from samples in order. One of weight 0 is skipped, and is not counted as a step."""
 
@@ -60,6 +63,8 @@ def learn_each(
         counts = sample.weight > 0
         # A schedule may compute a skipped step and discard it, so that step must stay finite.
         sample = replace(sample, weight=jnp.where(counts, sample.weight, 1))
-        return rules.when(counts, lambda s: learn(key, learner, s[0], sample), (rules, skipped))
+        return rules.when(
+            counts, lambda s: learn(key, learner, s[0], sample, predicts), (rules, skipped)
+        )
 
     return rules.for_samples(visit, rules, samples)

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jxcsf.xcsf.appraisal import Appraisal
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.match import match, or_nearest
 from jxcsf.xcsf.mix import mix, say, variance
@@ -50,16 +49,3 @@ def moments(
         return mean, weighted / total_weight
 
     return rules.for_rows(of_row, X)
-
-
-def soft_moments(
-    learner: Learner, rules: SoftRules, appraisal: Appraisal, X: Array
-) -> tuple[Array, Array]:
-    """`moments` for soft rules. They were tuned to offset each other, so discord means nothing."""
-
-    def of_row(x: Array) -> tuple[Array, Array]:
-        shares = responsibilities(learner, rules, x)
-        mean = (shares * local_predictions(learner, rules, x)).sum(axis=1)
-        return mean, (shares * appraisal.variances(x)).sum(axis=1)
-
-    return jax.vmap(of_row)(X)

@@ -12,7 +12,9 @@ from jax.typing import ArrayLike
 
 from jxcsf.checks import is_traced, require_number
 from jxcsf.xcsf import arguments
-from jxcsf.xcsf.changes import Changes, Start, changed, complexity, no_changes, start_from
+from jxcsf.xcsf.appraisal import niches
+from jxcsf.xcsf.changes import Changes, Start, changed, complexity, no_changes
+from jxcsf.xcsf.explanation import votes
 from jxcsf.xcsf.learner import MAX_STEPS, Learner
 from jxcsf.xcsf.population import Sample
 from jxcsf.xcsf.schedule import choose
@@ -73,7 +75,7 @@ def refine(
 
 def adam(step_size: Any) -> optax.GradientTransformation:
     """Adam with the short memory that suits small batches."""
-    return optax.adam(step_size, b1=0.9, b2=0.99)
+    return optax.flatten(optax.adam(step_size, b1=0.9, b2=0.99))
 
 
 def step_sizes(n_steps: Any, peak: Any) -> optax.Schedule:
@@ -99,14 +101,14 @@ def descend(
     penalty: ArrayLike,
     optimizer: optax.GradientTransformation,
     loss: Loss = optax.l2_loss,
+    prepare: Callable[[SoftRules], SoftRules] = lambda rules: rules,
 ) -> Progress:
-    """Take a step for each batch of rows."""
+    """Take a step for each batch of rows. `prepare` may lay the rules out anew for the device."""
 
     def batch_loss(batch: Sample, changes: Changes) -> Array:
-        losses = jax.vmap(
-            functools.partial(_row_loss, learner, changed(learner, start, changes), loss)
-        )
-        return losses(batch).mean() + penalty * complexity(learner, start, changes)
+        rules = prepare(changed(learner, start, changes))
+        losses = jax.vmap(functools.partial(_row_loss, learner, rules, loss))(batch)
+        return losses.mean() + penalty * complexity(learner, start, changes)
 
     def step(progress: Progress, batch: Sample) -> tuple[Progress, None]:
         changes, memory = progress
@@ -139,7 +141,8 @@ def _refine(
     optimizer: optax.GradientTransformation,
 ) -> tuple[SoftRules, Array]:
     learner, penalty = learner.astype(rules.dtype), jnp.asarray(penalty, rules.dtype)
-    start = start_from(learner, rules, training.x[:: len(training.x) // 2048 + 1])
+    X = training.x[:: len(training.x) // 2048 + 1]
+    start = Start(rules, niches(votes(learner, rules, X)[0], X), X.std(axis=0))
 
     def run_round(carry: tuple[Progress, Changes, Array], key: Array) -> tuple[Any, Array]:
         progress, best, least = carry

@@ -92,7 +92,7 @@ def predict_row(learner: Learner, rules: SoftRules, x: Array) -> Array:
 def _log_votes(learner: Learner, rules: SoftRules, x: Array) -> Array:
     margins = _slots_last(learner.condition.margins, rules.condition, x)
     # The shift keeps edges closed: membership on an edge tends to 1, not to a half.
-    sharpness = 1 / rules.temperature
+    sharpness = jnp.broadcast_to(1 / rules.temperature, margins.shape)
     log_membership = _log_product_of_sigmoids(margins * sharpness + jnp.log1p(sharpness))
     if rules.is_default is not None:
         log_membership = jnp.where(rules.is_default, 0, log_membership)
@@ -114,8 +114,12 @@ def _log_product_of_sigmoids(z: Array) -> Array:
     return jnp.minimum(z, 0).sum(axis=0) - sum(logarithms)
 
 
-# JAX's own rule needs the value as well, which costs a gradient more exponentials and logarithms.
-_log_product_of_sigmoids.defjvps(lambda tangent, _, z: (tangent * jax.nn.sigmoid(-z)).sum(axis=0))
+def _sigmoid_of_minus(z: Array) -> Array:
+    small = jnp.exp(-jnp.abs(z))  # The same exponential as in the value, so it is computed once.
+    return jnp.where(z > 0, small, 1) / (1 + small)
+
+
+_log_product_of_sigmoids.defjvps(lambda tangent, _, z: (tangent * _sigmoid_of_minus(z)).sum(axis=0))
 
 
 @jax.jit

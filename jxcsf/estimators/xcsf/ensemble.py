@@ -12,10 +12,12 @@ from jax import Array
 
 from jxcsf import runtime, xcsf
 from jxcsf.estimators.scaling import Scaling
-from jxcsf.estimators.xcsf import evolving, refining
+from jxcsf.estimators.xcsf import refining
 from jxcsf.estimators.xcsf.refining import Refined
 from jxcsf.estimators.xcsf.rows import Rows
 from jxcsf.estimators.xcsf.trend import Trend
+from jxcsf.runtime import xla
+from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import explanation
 from jxcsf.xcsf.soft import predict_row
@@ -123,7 +125,7 @@ class Ensemble:
         of_block = functools.partial(
             execute, explanation.moments, self._learner, member, schedule=execute.schedule
         )
-        return in_blocks(of_block, self.scaled(X), (refining.BLOCK,))
+        return in_blocks(of_block, self.scaled(X), (BLOCK,))
 
     def votes(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row and rule, the trend last, the rule's weight and what it predicts alone."""
@@ -132,7 +134,7 @@ class Ensemble:
             if not isinstance(member, Refined):
                 xcsf.arguments.require_rules(member)
             rules = member.rules if isinstance(member, Refined) else member
-            shares, alone = evolving.votes(self.learner, rules, self.scaled(X))
+            shares, alone = votes(self._learner, rules, self.scaled(X))
             shares = shares[:, member.rules.live].astype(float)
             weights.append(shares / shares.sum(axis=1, keepdims=True) / len(self.members))
             predictions.append(self.targets.undo(alone[:, member.rules.live]))
@@ -173,6 +175,7 @@ def _stack(members: list[Any]) -> Any:
 
 def _soft_mean(learner: xcsf.Learner, members: xcsf.SoftRules, X: Array) -> Array:
     def predict(rules: xcsf.SoftRules) -> Array:
+        rules = xla.slots_last(rules)
         return jax.vmap(lambda x: jnp.ravel(predict_row(learner, rules, x)))(X)
 
     return jax.lax.map(predict, members).mean(axis=0)

@@ -1,6 +1,5 @@
 """Evolving independent populations on one table, each without its own held-out rows."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,10 +10,10 @@ import numpy as np
 from jxcsf import runtime, xcsf
 from jxcsf.estimators.xcsf.rows import LEAST_ROWS, Rows, held_out_masks
 from jxcsf.memory import require_memory
+from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.runtime.rows import ShuffledPasses, in_order
 from jxcsf.runtime.training import require_converged, train
-from jxcsf.sizes import in_blocks
-from jxcsf.xcsf import arguments, explanation
+from jxcsf.xcsf import arguments
 from jxcsf.xcsf.conditions.base import Wrapper
 from jxcsf.xcsf.learner import MAX_STEPS
 
@@ -139,19 +138,12 @@ def choose_target_error(
     if len(rows) < LEAST_ROWS:
         return learner
     (held_out,) = held_out_masks(len(rows), 1, seed[0])
-    steps, judges = range(min(n_steps // 2 + 1, 20_000)), rows[held_out].at_most(128)
+    steps, judges = range(min(n_steps // 2 + 1, 20_000)), rows[held_out].at_most(BLOCK)
     (population,) = evolve(learner, [empty], seed[None], rows[~held_out], steps)
-    weights, predictions = votes(learner, population, judges.X)
+    weights, predictions = votes(replace(learner, mix_by_variance=False), population, judges.X)
     misses = (weights[..., None] * predictions).sum(axis=1) - judges.y
     error = np.sqrt(judges.mean(np.square(misses)).mean())
     return with_target_error(learner, float(np.clip(_SHARE_OF_PILOT * error, _LEAST_ERROR, 1)))
-
-
-def votes(learner: xcsf.Learner, rules: Any, X: np.ndarray) -> tuple[Any, Any]:
-    """For each row and slot, the rule's share in the prediction and what it predicts alone."""
-    execute, learner = runtime.Executor(xcsf.Vmapped), learner.astype(rules.dtype)
-    of_block = functools.partial(execute, explanation.votes, learner, rules)
-    return in_blocks(of_block, X.astype(rules.dtype), (16,))
 
 
 def with_target_error(learner: xcsf.Learner, target_error: float) -> xcsf.Learner:

@@ -11,15 +11,14 @@ from jax import Array
 from jxcsf import runtime, xcsf
 from jxcsf.estimators.xcsf.pruning import N_JUDGES
 from jxcsf.estimators.xcsf.rows import Rows
+from jxcsf.runtime import xla
+from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import changes, refinement
 from jxcsf.xcsf.appraisal import Appraisal, appraise
-from jxcsf.xcsf.explanation import soft_moments
 from jxcsf.xcsf.refinement import ROUND
 
 BATCH_SIZE = 64
-BLOCK = 256
-"""Held-out rows are predicted this many at a time."""
 
 _execute = runtime.Executor(xcsf.Vmapped)
 
@@ -67,15 +66,24 @@ def refine(
     """
     learner, n_rounds = learner.astype(rules.dtype), -(-plan.n_steps // ROUND)
     table = xcsf.arguments.samples(rules, rows.X, rows.y.reshape(-1, *rules.target_shape))
-    sample = sample_of(rows, rng)
-    measured = jax.tree.map(lambda column: column[sample], table)
-    start, progress, appraisal = _execute(_begin, learner, rules, measured, np.float32(n_rows))
+    measured = rows[sample_of(rows, rng)]
+
+    def appraisal(rules: xcsf.SoftRules) -> Appraisal:
+        found = appraise(*votes(learner, rules, measured.X), measured.X, measured.y, n_rows)
+        return jax.tree.map(np.float32, found)
+
+    start = changes.Start(rules, appraisal(rules).niches, np.float32(measured.X.std(axis=0)))  # type: ignore[arg-type]
+    shapes = _no_progress.eval_shape(learner, start)
+    start, progress = jax.device_put(
+        (start, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
+    )
     schedule = np.array([n_rounds * ROUND, plan.step_size], np.float32)
     chances = np.cumsum(rows.weight)
 
     def error(rules: xcsf.SoftRules) -> float:
-        predictions, _ = moments(learner, Refined(rules, appraisal), judges.X)
-        return float(judges.mean(np.square(predictions - judges.y)).sum())
+        shares, predictions = votes(learner, rules, judges.X)
+        misses = np.einsum("ir,iro->io", shares, predictions) - judges.y
+        return float(judges.mean(np.square(misses)).sum())
 
     kept, least = rules, error(rules)
     for _ in range(n_rounds):
@@ -89,8 +97,7 @@ def refine(
         advance(1 / n_rounds)
     if not np.isfinite(judged):
         raise ValueError("refinement gave NaN: check that the parts have finite gradients")
-    *_, appraisal = _execute(_begin, learner, kept, measured, np.float32(n_rows))
-    return Refined(*jax.device_get((kept, appraisal)))
+    return Refined(jax.device_get(kept), appraisal(kept))
 
 
 def sample_of(rows: Rows, rng: np.random.Generator) -> np.ndarray:
@@ -100,19 +107,20 @@ def sample_of(rows: Rows, rng: np.random.Generator) -> np.ndarray:
 
 def moments(learner: xcsf.Learner, refined: Refined, X: np.ndarray) -> tuple[Any, Any]:
     """The mean and variance of each row's targets."""
-    arguments = learner, refined.rules, refined.appraisal
-    return in_blocks(
-        lambda block: _execute(soft_moments, *arguments, block), X.astype(np.float32), (BLOCK,)
-    )
+
+    def of_block(X: np.ndarray) -> tuple[Any, Any]:
+        shares, predictions = votes(learner, refined.rules, X)
+        mean = np.einsum("ir,iro->io", shares, predictions)
+        return mean, refined.appraisal.variance(shares, X.astype(float))
+
+    return in_blocks(of_block, X, (BLOCK,))
 
 
-def _begin(
-    learner: xcsf.Learner, rules: xcsf.SoftRules, measured: xcsf.Sample, n_rows: Array
-) -> tuple[changes.Start, refinement.Progress, Appraisal]:
-    start = changes.start_from(learner, rules, measured.x)
+@jax.jit
+def _no_progress(learner: xcsf.Learner, start: changes.Start) -> refinement.Progress:
+    """It is all zeros, so only its shapes are ever asked for."""
     none = changes.no_changes(learner, start)
-    memory = refinement.adam(refinement.step_sizes(1, 1)).init(none)
-    return start, (none, memory), appraise(learner, rules, measured.x, measured.y, n_rows)
+    return none, refinement.adam(refinement.step_sizes(1, 1)).init(none)
 
 
 def _round(
@@ -124,5 +132,7 @@ def _round(
     schedule: Array,
 ) -> tuple[refinement.Progress, xcsf.SoftRules]:
     optimizer = refinement.adam(refinement.step_sizes(*schedule))
-    progress = refinement.descend(learner, start, progress, batches, penalty, optimizer)
+    progress = refinement.descend(
+        learner, start, progress, batches, penalty, optimizer, prepare=xla.slots_last
+    )
     return progress, changes.changed(learner, start, progress[0])

@@ -84,7 +84,8 @@ class RLS:
         return self.form(x, parent.recentre(parent.weights, x), root)
 
     def predict(self, model: RLSModel, x: Array) -> Array:
-        return apply(model.weights, model.features(x))
+        # Without the constant feature, whose joining to the others would stop a batch vectorising.
+        return model.weights[:, 0] + apply(model.weights[:, 1:], model.features(x)[1:])
 
     def update(self, model: RLSModel, sample: Sample, evidence: Array) -> RLSModel:
         root, direction, beta = _observe(model.root, model.features(sample.x), sample.weight)
