@@ -91,6 +91,7 @@ def ours(workload: Workload, seed: int) -> tuple[Any, dict[str, Any]]:
         n_steps=workload.n_steps,
         target_error=workload.target_error,
         n_populations=1,
+        refine_steps=0,
         random_state=seed,
     )
     return model, {}

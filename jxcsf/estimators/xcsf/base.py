@@ -200,7 +200,9 @@ class XCSFModel(Readable):
             population_size=size,
             target_error=target_error,
         )
-        if is_table and self.error is None and isinstance(learner.predictor, xcsf.RLS):
+        # A long table that is seen once is a stream, on which the error of unseen rows does better.
+        is_stream = not is_table or n_rows >= max(n_steps, _MOST_MERGED_ROWS)
+        if not is_stream and self.error is None and isinstance(learner.predictor, xcsf.RLS):
             learner = replace(learner, error=xcsf.SupportedError(n_rows, doubt=target_error))
             learner = replace(learner, mix_by_variance=n_rows < n_steps)
 

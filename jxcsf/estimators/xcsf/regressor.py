@@ -32,7 +32,8 @@ class XCSFRegressor(RegressorMixin, XCSFModel):
             held-out rows.
         condition: `"interval"`, `"ellipsoid"`, `"rotated_ellipsoid"` or any `xcsf.Condition`.
         predictor: `"constant"`, `"linear"` (the default), `"quadratic"` or any `xcsf.Predictor`.
-        error: Any `xcsf.ErrorEstimate`. By default `xcsf.SupportedError` on a table.
+        error: Any `xcsf.ErrorEstimate`. By default `xcsf.SupportedError`, and
+            `xcsf.SquaredError` on a stream or on a long table that is seen only once.
         n_populations: Independent runs, on all cores, whose predictions are averaged. By default
             8, or 1 for a model that starts with `partial_fit`.
         refine_steps: Gradient steps after evolution, or 0 for none. By default twice the rows,
