@@ -10,7 +10,7 @@ from jxcsf.cli import messages, options, output
 EXAMPLES = """\
 jxcsf fit concrete.csv --target strength --out model.npz --plot fit.png
 jxcsf fit concrete.csv --target strength --out small.npz --max-rules 20
-jxcsf fit patients.xlsx --target outcome --ignore name --model mpm-classifier --out model.npz
+jxcsf fit patients.xlsx --target outcome --ignore name --model mpm-classifier --out machine.npz
 """
 
 
@@ -111,7 +111,7 @@ def _report(
     elif arguments.holdout:
         print("There are too few rows to hold any out for a score.\n")
     print(f"Saved {arguments.out}, fitted to all rows:\n")
-    for name, value in getattr(model, "summary", dict)().items():
+    for name, value in model.summary().items():
         print(f"  {name}: {value}")
     if kind.startswith("xcsf") and arguments.max_rules:
         print(f"\nTo read them: jxcsf rules {shlex.quote(str(arguments.out))}")

@@ -4,7 +4,7 @@ from jxcsf.plots.mpm import decision_regions, forecast_errors, forecasts, kernel
 from jxcsf.plots.policy import policy, returns
 from jxcsf.plots.predictions import confusion, predicted_against_actual
 from jxcsf.plots.sweeps import heat_map, learning_curves
-from jxcsf.plots.xcsf import error_estimates, fit_1d, fit_2d
+from jxcsf.plots.xcsf import error_estimates, fit_1d, fit_2d, fit_with_rules
 
 __all__ = [
     "confusion",
@@ -12,6 +12,7 @@ __all__ = [
     "error_estimates",
     "fit_1d",
     "fit_2d",
+    "fit_with_rules",
     "forecast_errors",
     "forecasts",
     "heat_map",

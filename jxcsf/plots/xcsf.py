@@ -1,4 +1,4 @@
-"""Pictures of populations, error estimates and sweeps."""
+"""Pictures of populations, models and error estimates."""
 
 import itertools
 from typing import Any
@@ -8,9 +8,62 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from scipy.ndimage import distance_transform_edt
+from sklearn.base import is_regressor
 
 from jxcsf import runtime, xcsf
 from jxcsf.plots.axes import grid_over, or_new
+
+_NUMBER_STYLE: dict[str, Any] = {
+    "textcoords": "offset points",
+    "size": 8,
+    "ha": "center",
+    "va": "center",
+    "bbox": {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
+}
+
+
+def fit_with_rules(
+    model: Any, X: Any, y: Any = None, *, max_rules: int = 20, ax: Axes | None = None
+) -> Axes:
+    """A fitted `XCSFRegressor` of one or two inputs, over the rows `X`, in their names and units.
+
+    Each rule is drawn where it has the most say, with its number in `model.rules_`. Only the
+    `max_rules` that lead most widely are drawn, so a compact model gives the clearest picture.
+    """
+    axes, grid = grid_over(X)
+    names = getattr(model, "feature_names_in_", None)
+    rows = pd.DataFrame(grid, columns=names)
+    predicted = model.predict(rows)
+    if not (is_regressor(model) and hasattr(model, "explain") and predicted.size == len(grid)):
+        raise ValueError("model must be an XCSFRegressor of one output")
+    votes = (model.explain(rows[i : i + 2_000]) for i in range(0, len(rows), 2_000))
+    leaders = pd.concat([block.drop_duplicates("row") for block in votes], ignore_index=True)
+    widest = leaders["rule"].value_counts().index[:max_rules]
+    regions = [(leaders["rule"] == rule).to_numpy() for rule in widest]
+    ax, target = or_new(ax), getattr(y, "name", None) or "y"
+    labels = [f"x{i}" for i in range(len(axes))] if names is None else names
+    if len(axes) == 1:
+        if y is not None:
+            ax.scatter(np.ravel(X), np.ravel(y), s=8, color="0.7", lw=0, label="rows")
+        for i, region in enumerate(regions):
+            line = leaders["prediction"].where(region)
+            ax.plot(grid, line, color="C1", linewidth=3, label=None if i else "leading rules")
+        ax.plot(grid, predicted, color="C0", linewidth=1.2, label="prediction")
+        ax.set(xlabel=labels[0], ylabel=target)
+        ax.legend()
+        places = np.column_stack([grid, leaders["prediction"]])
+    else:
+        _draw_surface(ax, axes, predicted, regions, f"predicted {target}")
+        ax.set(xlabel=labels[0], ylabel=labels[1])
+        places = grid
+    for rule, region in zip(widest, regions, strict=True):
+        # The point farthest from the region's edge, since its middle may lie outside it.
+        depth = distance_transform_edt(np.pad(region.reshape(len(axes[0]), -1).squeeze(), 1))
+        place = places[depth[(slice(1, -1),) * len(axes)].argmax()]
+        ax.annotate(str(rule), place, (0, 9 * (len(axes) == 1)), **_NUMBER_STYLE)
+    ax.set_title(f"Where {len(widest)} of the {model.n_rules_} rules lead")
+    return ax
 
 
 def fit_1d(
