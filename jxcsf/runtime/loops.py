@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jxcsf.pytree import pytree
-from jxcsf.runtime.xla import fence
+from jxcsf.runtime.xla import drawing_once, fence
 from jxcsf.xcsf.population import Population, Rule
 from jxcsf.xcsf.schedule import RuleTable, choose, masked
 
@@ -18,6 +18,9 @@ T = TypeVar("T")
 BLOCK = 128
 """Passes over the population take this many slots at a time. Fewer would not be vectorised."""
 WORD = 32
+STAGGER = 16
+"""Unused slots after each input's bounds. A power of two apart, they would evict each other from
+the cache, and matching would take over twice as long."""
 
 
 @pytree
@@ -53,12 +56,12 @@ class Loops(RuleTable):
         slots = jnp.arange(population.capacity, dtype=jnp.int32)
         n_blocks = jnp.where(rules.live, slots, 0).max() // BLOCK + 1
         # With slots last, matching compares a whole vector of rules in one instruction.
-        conditions = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), rules.condition)
+        conditions = jax.tree.map(_to_columns, rules.condition)
         return cls(replace(population, rules=replace(rules, condition=conditions)), n_blocks)
 
     def close(self) -> Population:
         rules = self.population.rules
-        conditions = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), rules.condition)
+        conditions = jax.tree.map(_from_columns, rules.condition)
         return replace(self.population, rules=replace(rules, condition=conditions))
 
     def read(self, slot: Array) -> Rule:
@@ -76,6 +79,10 @@ class Loops(RuleTable):
 
     def settle(self, value: T) -> tuple[Self, T]:
         return fence((self, value))
+
+    @staticmethod
+    def own_key(key: Array) -> Array:
+        return drawing_once(key)
 
     def claim(self, members: SlotList) -> tuple[Self, SlotList, Array]:
         def first_free(block: Array) -> Array:
@@ -195,6 +202,15 @@ class Loops(RuleTable):
     def _zero(self, term: Callable[[Rule], T]) -> T:
         shapes = jax.eval_shape(lambda: term(self.read(jnp.int32(0))))
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+
+def _to_columns(leaf: Array) -> Array:
+    unused = jnp.zeros_like(leaf, shape=(*leaf.shape[1:], STAGGER))
+    return jnp.concatenate([jnp.moveaxis(leaf, 0, -1), unused], axis=-1)
+
+
+def _from_columns(leaf: Array) -> Array:
+    return jnp.moveaxis(leaf[..., :-STAGGER], -1, 0)
 
 
 def _loop(count: Array, body: Callable[[Array, T], T], state: T) -> T:

@@ -10,8 +10,12 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxprs_in_params
+from jax.extend.random import define_prng_impl
+
+from jxcsf.xcsf.keys import key_from_words, seed_words
 
 T = TypeVar("T")
 
@@ -76,6 +80,27 @@ def slots_last(rules: T) -> T:
 slots_last.defjvp(lambda primals, tangents: (slots_last(*primals), *tangents))
 
 
+def drawing_once(key: Array) -> Array:
+    """A run's key whose draws are the same, but are each computed before they are used.
+
+    XLA otherwise repeats the generator inside every operation that reads one of its numbers.
+    """
+    return jax.random.wrap_key_data(jax.random.key_data(key), impl=_FENCED_DRAWS)
+
+
+_FENCED_DRAWS = define_prng_impl(
+    key_shape=(2,),
+    seed=lambda seed: seed_words(jax.random.key(seed)),
+    split=lambda words, shape: jax.random.key_data(jax.random.split(key_from_words(words), shape)),
+    fold_in=lambda words, n: jax.random.key_data(jax.random.fold_in(key_from_words(words), n)),
+    random_bits=lambda words, width, shape: fence(
+        jax.random.bits(key_from_words(words), shape, f"uint{width}")
+    ),
+    name="fenced",
+    tag="fenced",
+)
+
+
 @jax.jit
 def _identity(values: T) -> T:
     return values
@@ -85,7 +110,7 @@ def _marked_call(function: Callable[..., T], *arguments: Any) -> tuple[T, Any]:
     @jax.jit
     def kernel(*arguments: Any) -> tuple[T, Any]:
         # A kernel with an unused parameter aborts the compiler, so this uses each one.
-        used = sum(leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(arguments))
+        used = functools.reduce(lax.add, map(_first_number, jax.tree.leaves(arguments)))
         return function(*arguments), used
 
     if any(leaf.size == 0 for leaf in jax.tree.leaves(arguments)):
@@ -93,6 +118,12 @@ def _marked_call(function: Callable[..., T], *arguments: Any) -> tuple[T, Any]:
     if _needs_runtime(kernel.trace(*arguments).jaxpr.jaxpr):
         return function(*arguments), None
     return set_xla_metadata(kernel(*arguments), xla_cpu_small_call="true", inlineable="false")
+
+
+def _first_number(array: Array) -> Array:
+    # In primitives, which trace several times faster than indexing does.
+    corner = lax.slice(array, [0] * array.ndim, [1] * array.ndim)
+    return lax.convert_element_type(lax.reshape(corner, ()), jnp.float32)
 
 
 def _needs_runtime(jaxpr: Any) -> bool:

@@ -35,7 +35,7 @@ def learn(
     key: Array, learner: Learner, rules: RuleTable, sample: Sample, predicts: bool = True
 ) -> tuple[RuleTable, Info]:
     """The cycle of XCSF, on one sample. Learning needs no prediction, so that can be left out."""
-    rules = rules.tick()
+    rules, key = rules.tick(), rules.own_key(key)
     cover_key, evolve_key, delete_key = jax.random.split(jax.random.fold_in(key, rules.time), 3)
 
     found = match(learner, rules, sample.x)

@@ -102,6 +102,11 @@ class RuleTable(abc.ABC):
         """Finish reading `value` before the table next changes, so that it can change in place."""
         return self, value
 
+    @staticmethod
+    def own_key(key: Array) -> Array:
+        """A key that gives the same numbers, in the way that suits the schedule."""
+        return key
+
     def when(self, needed: Array, action: Callable[[T], T], state: T) -> T:
         """Apply `action` only if it is needed."""
         count = needed.astype(jnp.int32)
