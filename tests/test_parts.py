@@ -15,6 +15,12 @@ OWN = {"condition": Cube(), "predictor": Ridge(), "error": RecentMedian()}
     [
         *OWN.values(),
         xcsf.Interval(mutation_rate=0.5),
+        xcsf.Ellipsoid(mutation_rate=0.5),
+        xcsf.RotatedEllipsoid(mutation_rate=0.5),
+        xcsf.SelfAdaptive(xcsf.Ignoring(switch_rate=0.3)),
+        xcsf.Constant(),
+        xcsf.Quadratic(),
+        xcsf.SupportedError(),
         xcsf.NLMS(),
         xcsf.RLS(inherited_evidence=3),
         xcsf.BayesLinear(),
@@ -79,6 +85,7 @@ def test_other_parts_fit_and_refine_in_the_estimator(parts):
     X = np.random.default_rng(0).random((3_000, 2))
     y = np.asarray(jnp.vectorize(crossed_ridge, signature="(n)->()")(X))
     model = XCSFRegressor(population_size=120, n_steps=10_000, random_state=0, **parts)
+    model.set_params(n_populations=1, refine_steps=0)
     evolved = model.fit(X[:2_000], y[:2_000]).score(X[2_000:], y[2_000:])
     refined = model.refine(X[:2_000], y[:2_000], n_steps=500).score(X[2_000:], y[2_000:])
     assert 0.7 < evolved < refined

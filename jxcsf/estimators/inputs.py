@@ -42,10 +42,7 @@ def features(estimator: BaseEstimator, X: Any, *, reset: bool) -> np.ndarray:
 
 def targets(estimator: BaseEstimator, y: Any, X: np.ndarray) -> np.ndarray:
     """Numeric targets for the rows `X`, as finite float64 in their own shape."""
-    if y is None:
-        raise ValueError(
-            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
-        )
+    require_targets(estimator, y)
     _refuse_non_numbers("y", y)
     array = check_array(
         y, dtype=np.float64, order="C", ensure_2d=False, ensure_all_finite=False, input_name="y"
@@ -56,6 +53,13 @@ def targets(estimator: BaseEstimator, y: Any, X: np.ndarray) -> np.ndarray:
         )
     _refuse_gaps("y", array, y)
     return array
+
+
+def require_targets(estimator: BaseEstimator, y: Any) -> None:
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
 
 
 def weights(sample_weight: Any, X: np.ndarray) -> np.ndarray:

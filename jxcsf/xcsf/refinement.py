@@ -18,7 +18,7 @@ from jxcsf.xcsf.explanation import votes
 from jxcsf.xcsf.learner import MAX_STEPS, Learner
 from jxcsf.xcsf.population import Sample
 from jxcsf.xcsf.schedule import choose
-from jxcsf.xcsf.soft import SoftRules, predict_row
+from jxcsf.xcsf.soft import SoftRules, discord, predict_row, trespass
 
 Loss = Callable[[Array, Array], Array]
 """The loss of one row, from its prediction and target as vectors. A vector of losses is summed."""
@@ -26,6 +26,8 @@ Loss = Callable[[Array, Array], Array]
 Progress = tuple[Changes, Any]
 """The changes so far, and the optimiser's state."""
 
+_TRESPASS_COST = 10.0
+"""As a share of the loss, so that it means the same at any level of noise."""
 ROUND = 100
 """The steps between two looks at the held-out rows."""
 
@@ -102,12 +104,26 @@ def descend(
     optimizer: optax.GradientTransformation,
     loss: Loss = optax.l2_loss,
     prepare: Callable[[SoftRules], SoftRules] = lambda rules: rules,
+    legibility: float = 0.0,
 ) -> Progress:
-    """Take a step for each batch of rows. `prepare` may lay the rules out anew for the device."""
+    """Take a step for each batch of rows.
+
+    Args:
+        prepare: May lay the rules out anew for the device.
+        legibility: With 0, rules may offset each other and serve rows outside their limits.
+            Above that both cost something, so that each rule can be read alone.
+    """
 
     def batch_loss(batch: Sample, changes: Changes) -> Array:
         rules = prepare(changed(learner, start, changes))
         losses = jax.vmap(functools.partial(_row_loss, learner, rules, loss))(batch)
+        if legibility:
+            offsets, strays = (
+                jax.vmap(functools.partial(f, learner, rules))(batch.x) for f in (discord, trespass)
+            )
+            losses += legibility * (
+                offsets + _TRESPASS_COST * lax.stop_gradient(losses.mean()) * strays
+            )
         return losses.mean() + penalty * complexity(learner, start, changes)
 
     def step(progress: Progress, batch: Sample) -> tuple[Progress, None]:

@@ -89,6 +89,19 @@ def predict_row(learner: Learner, rules: SoftRules, x: Array) -> Array:
     return ((votes * outputs).sum(axis=1) / votes.sum()).reshape(rules.target_shape)
 
 
+def discord(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    """How far the rules that serve an input are from their joint prediction, in mean square."""
+    gaps = local_predictions(learner, rules, x) - predict_row(learner, rules, x).reshape(-1, 1)
+    return (responsibilities(learner, rules, x) * jnp.square(gaps)).sum()
+
+
+def trespass(learner: Learner, rules: SoftRules, x: Array) -> Array:
+    """How far an input is outside the rules that serve it, as their mean -log membership."""
+    log_votes = _log_votes(learner, rules, x)
+    outside = jnp.where(rules.live, rules.log_fitness - log_votes, 0)
+    return (jax.nn.softmax(log_votes) * outside).sum()
+
+
 def _log_votes(learner: Learner, rules: SoftRules, x: Array) -> Array:
     margins = _slots_last(learner.condition.margins, rules.condition, x)
     # The shift keeps edges closed: membership on an edge tends to 1, not to a half.

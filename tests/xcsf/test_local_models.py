@@ -1,9 +1,12 @@
 """One rule's weights and error, against closed forms."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from sklearn.preprocessing import PolynomialFeatures
 
 from jxcsf import xcsf
 from jxcsf.xcsf.cover import covering_rule
@@ -136,3 +139,50 @@ def test_accuracy_is_one_below_the_target_and_a_power_above():
     found = accuracy(xcsf.Learner(target_error=0.5), jnp.array([0, 0.49, 0.5, 1, 1e30]))
     np.testing.assert_allclose(found[:4], [1, 1, 0.1, 0.1 / 32], rtol=1e-5)
     assert found[4] > 0
+
+
+def test_a_quadratic_is_least_squares_and_keeps_its_function_from_a_new_origin(float64):
+    X, Y, weights = table(200, 3, 2)
+    learner = xcsf.Learner(predictor=xcsf.Quadratic(1e10))
+    rule = train(learner, X, Y, weights)
+    design, root = PolynomialFeatures(2).fit_transform(X), np.sqrt(weights)[:, None]
+    expected = design @ np.linalg.lstsq(root * design, root * Y)[0]
+    np.testing.assert_allclose(predictions(learner, rule, X), expected, atol=1e-6)
+    child = replace(rule, model=learner.predictor.inherit(rule.model, X[7] + 1, rule.evidence))
+    np.testing.assert_allclose(predictions(learner, child, X), expected, atol=1e-6)
+
+
+def test_a_constant_is_the_weighted_mean(float64):
+    X, Y, weights = table(200, 3, 2)
+    learner = xcsf.Learner(predictor=xcsf.Constant(1e10))
+    found = predictions(learner, train(learner, X, Y, weights), X[:1])[0]
+    np.testing.assert_allclose(found, np.average(Y, axis=0, weights=weights))
+
+
+def test_leverage_is_that_of_the_hat_matrix(float64):
+    X, Y, _ = table(30, 3, 1)
+    predictor, design = xcsf.RLS(1e10), features(X)
+    model = train(xcsf.Learner(predictor=predictor), X, Y).model
+    found = jax.vmap(predictor.leverage, (None, 0))(model, X)
+    np.testing.assert_allclose(found, np.diag(design @ np.linalg.pinv(design)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_rows", [5, 60])
+def test_repeating_rows_gives_a_rule_no_more_support(n_rows, float64):
+    X, Y, _ = table(n_rows, 4, 1)
+    learner = xcsf.Learner(predictor=xcsf.RLS(1e10), error=xcsf.SupportedError(n_rows, doubt=0.1))
+    learner, passes = learner.astype(X.dtype), np.tile(np.arange(n_rows), 100)
+    rule, _ = jax.lax.scan(
+        lambda rule, step: (learn(learner, rule, *step), None),
+        covering_rule(jax.random.key(0), learner, jnp.asarray(X[0]), 1),
+        (
+            xcsf.Sample(X[passes], Y[passes], np.ones(len(passes))),
+            jnp.arange(len(passes), dtype="i4"),
+        ),
+    )
+    error = learner.error.value(rule.estimate)
+    if n_rows == 5:
+        assert np.sqrt(rule.estimate.tracked) < 1e-4 < 0.1 < error
+    else:
+        (squares,) = np.linalg.lstsq(features(X), Y)[1]
+        assert error**2 == pytest.approx((squares + 5 * 0.1**2) / (60 - 5), rel=1e-6)

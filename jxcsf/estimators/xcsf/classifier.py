@@ -5,9 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import validate_data
 
 from jxcsf.estimators import inputs
 from jxcsf.estimators.scaling import Scaling
@@ -92,7 +91,9 @@ class XCSFClassifier(ClassifierMixin, XCSFModel):
         return self.classes_[1:] if len(self.classes_) == 2 else self.classes_
 
     def _target_vectors(self, y: Any, X: np.ndarray, reset: bool) -> np.ndarray:
-        labels = validate_data(self, y=y, reset=False)
+        inputs.require_targets(self, y)
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
         check_consistent_length(X, labels)
         check_classification_targets(labels)
         if not hasattr(self, "classes_"):

@@ -2,19 +2,23 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from jxcsf import xcsf
 from jxcsf.estimators.xcsf import defaults, evolving, pruning, refining
 from jxcsf.estimators.xcsf.ensemble import Ensemble
+from jxcsf.estimators.xcsf.refining import Refined
 from jxcsf.estimators.xcsf.rows import Rows, held_out_masks
 
 MAX_RULES = 2_000
 
 _N_EXAMPLES, _N_NEIGHBOURS = 8_000, 8
 _COPIES_PER_RULE = 12
-_PLAN = refining.Plan(n_steps=15_000, step_size=0.01, tolerance=1.5)
+_LEAST_ROWS = 0.05
+# Rules that people read should each be about right, at a small cost in joint accuracy.
+_PLAN = refining.Plan(n_steps=15_000, step_size=0.01, tolerance=np.inf, legibility=0.01)
 
 
 def compact(
@@ -49,7 +53,7 @@ def compact(
     doubt = np.square(teacher.std(rows.at_most(2_000).X) / teacher.targets.unit).mean(axis=0)
     noise = member.appraisal.noise + doubt.astype(np.float32)
     member = replace(member, appraisal=replace(member.appraisal, noise=noise))
-    return replace(teacher, learner=learner, members=[member], trend=None, std_factor=1.0)
+    return replace(teacher, learner=learner, members=[_tidied(member)], trend=None, std_factor=1.0)
 
 
 def _with_examples(teacher: Ensemble, rows: Rows, rng: np.random.Generator) -> Rows:
@@ -69,6 +73,15 @@ def _with_examples(teacher: Ensemble, rows: Rows, rng: np.random.Generator) -> R
         np.vstack([rows.y, teacher.predict(X)]),
         np.r_[rows.weight, np.full(_N_EXAMPLES, len(rows) / _N_EXAMPLES)],
     ).normalised()
+
+
+def _tidied(member: Refined) -> Refined:
+    """The busiest rules first and the default last, without those that serve no row."""
+    rules, n_rows = member.rules, member.appraisal.n_rows
+    live = rules.live & ((n_rows > _LEAST_ROWS) | rules.is_default)
+    order = np.lexsort((-n_rows, rules.is_default, ~live))
+    parts = replace(rules, live=live), member.appraisal
+    return Refined(*jax.tree.map(lambda leaf: leaf[order], parts))
 
 
 def _with_default(rules: xcsf.SoftRules) -> xcsf.SoftRules:

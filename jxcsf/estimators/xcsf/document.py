@@ -144,7 +144,9 @@ class _Reader:
     target_shape: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        empty = evolving.empty(self.learner, len(self.names), self.target_shape, 1)
+        empty = evolving.empty(
+            replace(self.learner, population_size=1), len(self.names), self.target_shape, 1
+        )
         self._blank = jax.tree.map(lambda leaf: leaf[0], empty.rules)
 
     def trend(self, entry: Entry) -> Trend:

@@ -29,7 +29,9 @@ class Readable(Summarised, XCSFSettings):
 
     @property
     def rules_(self) -> pd.DataFrame:
-        return showing.as_frame(self._entries(), self._input_names, self._output_names)
+        return showing.as_frame(
+            self._entries(), self._ensemble.input_range, self._input_names, self._output_names
+        )
 
     @property
     def n_rules_(self) -> int:

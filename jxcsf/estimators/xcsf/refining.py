@@ -39,6 +39,7 @@ class Plan:
     step_size: float
     tolerance: float
     """A round is accepted if its held-out squared error is at most this many times the least."""
+    legibility: float = 0.0
 
 
 def soften(
@@ -90,7 +91,16 @@ def refine(
         drawn = np.searchsorted(chances, rng.random((ROUND, BATCH_SIZE)) * chances[-1])
         batches = jax.tree.map(lambda column, drawn=drawn: column[drawn], table)
         penalty = np.float32(least / (2 * n_rows))
-        progress, rules = _execute(_round, learner, start, progress, batches, penalty, schedule)
+        progress, rules = _execute(
+            _round,
+            learner,
+            start,
+            progress,
+            batches,
+            penalty,
+            schedule,
+            legibility=plan.legibility,
+        )
         # A round that diverges to NaN is never kept.
         if (judged := error(rules)) <= plan.tolerance * least:
             kept, least = rules, min(least, judged)
@@ -130,9 +140,17 @@ def _round(
     batches: xcsf.Sample,
     penalty: Array,
     schedule: Array,
+    legibility: float,
 ) -> tuple[refinement.Progress, xcsf.SoftRules]:
     optimizer = refinement.adam(refinement.step_sizes(*schedule))
     progress = refinement.descend(
-        learner, start, progress, batches, penalty, optimizer, prepare=xla.slots_last
+        learner,
+        start,
+        progress,
+        batches,
+        penalty,
+        optimizer,
+        prepare=xla.slots_last,
+        legibility=legibility,
     )
     return progress, changes.changed(learner, start, progress[0])

@@ -13,16 +13,22 @@ from jxcsf.estimators.xcsf.listing import Entry
 
 _NEGLIGIBLE = 0.02
 """Text leaves out a term that changes the target by less than this share of its spread."""
+_HORIZON = 100
+"""The table shows a bound as infinite, if it is this many ranges outside the data."""
 _FACTS = ("weight", "share", "temperature", "rows", "experience", "numerosity")
 
 
-def as_frame(entries: list[Entry], inputs: list[str], outputs: list[str]) -> pd.DataFrame:
+def as_frame(
+    entries: list[Entry], input_range: np.ndarray, inputs: list[str], outputs: list[str]
+) -> pd.DataFrame:
     """A row for each rule. Its model is `intercept + sum(slope * input)`, plus any products."""
     prefixes = [f"{name} " for name in outputs] if len(outputs) > 1 else [""]
 
+    horizon = input_range + _HORIZON * np.outer([-1, 1], np.ptp(input_range, axis=0))
+
     def cells(entry: Entry) -> Iterator[tuple[str, Any]]:
         yield "population", entry.get("population")
-        yield from _condition_cells(entry, inputs)
+        yield from _condition_cells(entry, inputs, horizon)
         for i, prefix in enumerate(prefixes):
             if "then" in entry:
                 model = _Polynomial.of(entry["then"], inputs, i).moved(np.zeros(len(inputs)))
@@ -40,7 +46,9 @@ def as_frame(entries: list[Entry], inputs: list[str], outputs: list[str]) -> pd.
     return frame.astype({"population": "Int64"}) if entries else frame
 
 
-def _condition_cells(entry: Entry, inputs: list[str]) -> Iterator[tuple[str, float]]:
+def _condition_cells(
+    entry: Entry, inputs: list[str], horizon: np.ndarray
+) -> Iterator[tuple[str, float]]:
     if "near" in entry:
         near = entry["near"]
         for name in inputs:
@@ -51,10 +59,10 @@ def _condition_cells(entry: Entry, inputs: list[str]) -> Iterator[tuple[str, flo
             for name, value in axis["direction"].items():
                 yield f"axis {i} {name}", value / axis["radius"]
     elif "if" in entry or "default" in entry or "share" in entry:
-        for name in inputs:
+        for name, least, most in zip(inputs, *horizon, strict=True):
             low, high = entry.get("if", {}).get(name, (None, None))
-            yield f"{name} min", -math.inf if low is None else low
-            yield f"{name} max", math.inf if high is None else high
+            yield f"{name} min", -math.inf if low is None or low < least else low
+            yield f"{name} max", math.inf if high is None or high > most else high
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,7 +154,9 @@ class Writer:
     def _model(self, entry: Entry, output: int) -> str:
         if "then" not in entry:
             return f"(a model of {type(self.ensemble.learner.predictor).__name__})"
-        model, units = _Polynomial.of(entry["then"], self.inputs, output), self.ensemble.inputs.unit
+        model = _Polynomial.of(entry["then"], self.inputs, output)
+        # How much each input varies among the rule's rows, or at most.
+        units = self.ensemble.inputs.unit * entry.get("state", {}).get("spread", 1)
         place = list(entry["typical"].values()) if "typical" in entry else model.at
         model = model.moved(np.array([float(self._input(x, i)) for i, x in enumerate(place)]))
         offsets = [self._offset(i, x) for i, x in enumerate(model.at)]

@@ -33,9 +33,6 @@ def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, with_trend: b
     scatter = judges.mean(over_unseen(np.square(means - over_unseen(means))))
     variance = scatter / (judges.mean(1 - 1 / n_unseen) + _TINY)
     saving = variance * (judges.mean(1 / n_unseen) - 1 / len(means))
-    # Members agree more on rows that most of them have seen than they will on new ones.
-    discord = means.var(axis=0)
-    discord *= variance * (1 - 1 / len(means)) / (judges.mean(discord) + _TINY)
 
     if with_trend:
         trends = [Trend.fit(rows[~mask]).predict(judges.X) for mask in held_out]
@@ -45,7 +42,7 @@ def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, with_trend: b
         misses, saving = misses + share * (trend_misses - misses), saving * (1 - share) ** 2
 
     misses *= np.sqrt(np.maximum(1 - saving / (judges.mean(np.square(misses)) + _TINY), 0.5))
-    expected = ensemble.with_trend_variance(over_unseen(variances) + discord)
+    expected = ensemble.with_trend_variance(over_unseen(variances) + means.var(axis=0))
     ratios = np.abs(misses) / np.sqrt(expected + _TINY)
     # A new row is one more, so few rows need a higher quantile.
     level = min(_COVERAGE * (1 + 1 / len(judges)), 1)

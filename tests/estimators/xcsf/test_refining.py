@@ -20,7 +20,7 @@ def rmse(model, X, y):
 @pytest.mark.parametrize(("function", "target"), [(crossed_ridge, 0.002), (sine_in_sine, 0.008)])
 def test_refinement_cuts_the_error_on_smooth_functions(function, target):
     train, test = data(function, 8_000, 0), data(function, 4_000, 1)
-    evolved = XCSFRegressor(population_size=1_000, n_steps=200_000, random_state=0).fit(*train)
+    evolved = small(population_size=1_000, n_steps=200_000).fit(*train)
     before = pickle.dumps(evolved)
     refined = evolved.refine(*train)
     assert pickle.dumps(evolved) == before
@@ -35,7 +35,8 @@ def table():
 
 
 def small(**settings):
-    return XCSFRegressor(population_size=60, n_steps=5_000, random_state=0, **settings)
+    plain = {"population_size": 60, "n_steps": 5_000, "n_populations": 1, "refine_steps": 0}
+    return XCSFRegressor(**plain | settings, random_state=0)
 
 
 def test_refine_steps_refine_every_population_at_the_end_of_fit(table):
@@ -54,13 +55,6 @@ def test_partial_fit_resumes_from_the_evolved_rules(table):
     np.testing.assert_array_equal(
         refined.predict(table[0]), evolved.partial_fit(*table).predict(table[0])
     )
-
-
-def test_partial_fit_learns_beyond_the_first_batchs_range():
-    x = np.random.default_rng(0).random((10_000, 1))
-    model = XCSFRegressor(population_size=400, random_state=0).partial_fit(x, np.sin(5 * x[:, 0]))
-    model.partial_fit(2 * x, np.sin(10 * x[:, 0]))
-    assert rmse(model, 1 + x, np.sin(5 + 5 * x[:, 0])) < 0.05
 
 
 def test_mistakes_are_named(table):

@@ -1,3 +1,4 @@
+import _thread
 import pickle
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from jxcsf import XCSFRegressor
+from jxcsf import XCSFRegressor, xcsf
 
 RNG = np.random.default_rng(0)
 X, X_TEST = RNG.random((2_000, 2)), RNG.uniform(0.02, 0.98, (300, 2))
@@ -22,9 +23,9 @@ Y = target(X)
 
 
 def small(**settings):
-    return XCSFRegressor(
-        **{"population_size": 400, "n_steps": 10_000, "random_state": 0} | settings
-    )
+    """Plain XCSF."""
+    plain = {"population_size": 400, "n_steps": 10_000, "n_populations": 1, "refine_steps": 0}
+    return XCSFRegressor(**plain | {"random_state": 0} | settings)
 
 
 def rmse(errors):
@@ -34,17 +35,6 @@ def rmse(errors):
 @pytest.fixture(scope="module")
 def model():
     return small().fit(X, Y)
-
-
-def test_defaults_fit_a_smooth_function():
-    assert rmse(XCSFRegressor(random_state=0).fit(X, Y).predict(X_TEST) - target(X_TEST)) < 0.01
-
-
-def test_defaults_do_not_memorise_noise():
-    noisy = X[:400, 0] + np.random.default_rng(1).normal(size=400)
-    model = XCSFRegressor(random_state=0).fit(X[:400], noisy)
-    assert rmse(model.predict(X_TEST) - X_TEST[:, 0]) < 0.4
-    assert model.target_error_ > 0.5
 
 
 def test_any_units_work():
@@ -124,9 +114,7 @@ def test_more_populations_are_more_accurate(model):
 
 def test_covering_dies_down_with_hundreds_of_inputs():
     X = np.random.default_rng(0).random((1_500, 200))
-    model = XCSFRegressor(population_size=100, n_steps=3_000, random_state=0).fit(
-        X[:1_000], X[:1_000, 0]
-    )
+    model = small(population_size=100, n_steps=3_000, target_error=0.1).fit(X[:1_000], X[:1_000, 0])
     fresh = np.clip(X[1_000:], X[:1_000].min(axis=0), X[:1_000].max(axis=0))
     assert (model.count_matches(fresh) > 0).mean() > 0.9
 
@@ -147,7 +135,12 @@ def test_a_pickle_loads_in_a_new_process(model):
         {"target_error": 0},
         {"target_error": [1, 2]},
         {"condition": "box"},
+        {"predictor": "cubic"},
         {"n_populations": 0},
+        {"refine_steps": -1},
+        {"refined_rules": 0},
+        {"forgetting": 1},
+        {"early_stopping": "yes"},
         {"random_state": -1},
     ],
 )
@@ -183,3 +176,100 @@ def test_a_refused_fit_leaves_the_model_as_it_was():
     with pytest.raises(ValueError, match="X has 2000 rows but y has 10"):
         model.fit(X[:, :1], Y[:10])
     np.testing.assert_array_equal(model.predict(X_TEST), before)
+
+
+def test_weights_are_repeated_rows_in_any_order():
+    counts = np.random.default_rng(1).integers(4, size=300)
+    weighted = small().fit(X[:300], Y[:300], sample_weight=counts)
+    repeated = small().fit(X[:300].repeat(counts, axis=0)[::-1], Y[:300].repeat(counts)[::-1])
+    np.testing.assert_array_equal(weighted.predict(X_TEST), repeated.predict(X_TEST))
+
+
+def test_weights_decide_between_rows_that_disagree():
+    weights = np.repeat([9, 1], 300)
+    model = small().fit(np.tile(X[:300], (2, 1)), np.repeat([0, 1], 300), sample_weight=weights)
+    assert model.predict(X_TEST).mean() == pytest.approx(0.1, abs=0.03)
+
+
+def test_every_row_is_visited():
+    model = small(n_steps=len(X), condition=xcsf.Interval(cover_spread=1e-7), population_size=2_000)
+    assert (model.set_params(target_error=0.1).fit(X, Y).count_matches(X) > 0).all()
+
+
+@pytest.mark.parametrize("predictor", ["linear", xcsf.NLMS()], ids=["rls", "nlms"])
+def test_early_stopping_restores_the_best_population(predictor, monkeypatch):
+    from jxcsf.estimators.xcsf import evolving
+
+    seen, predict = [], evolving.runtime.predict
+    noisy = Y[:200] + np.random.default_rng(1).normal(size=200)
+    truth = dict(zip(map(tuple, (X[:200] - X[:200].min(0)) / np.ptp(X[:200], axis=0)), noisy))  # noqa: B905
+
+    def spy(learner, population, rows):
+        predictions = predict(learner, population, rows)
+        targets = (np.array([truth[tuple(row)] for row in rows]) - noisy.mean()) / noisy.std()
+        seen.append((rmse(predictions - targets), population))
+        return predictions
+
+    monkeypatch.setattr(evolving.runtime, "predict", spy)
+    model = small(predictor=predictor, early_stopping=True, target_error=0.01).fit(X[:200], noisy)
+    best = min(seen, key=lambda pair: pair[0])[1]
+    assert model.populations_[0] is best
+    assert best.time < seen[-1][1].time < 8_000
+
+
+def test_a_progress_bar_changes_nothing(model, capsys):
+    shown = small(progress=True).fit(X, Y)
+    assert "XCSFRegressor" in capsys.readouterr().err
+    np.testing.assert_array_equal(shown.predict(X_TEST), model.predict(X_TEST))
+
+
+@pytest.mark.parametrize("endless", ["n_steps", "refine_steps"])
+def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(endless, monkeypatch):
+    model = small(n_populations=2).fit(X, Y)
+    before, calls = model.predict(X_TEST), iter(range(10**9))
+
+    def update(bar, done):
+        if next(calls) == 20:
+            _thread.interrupt_main()
+
+    monkeypatch.setattr("tqdm.tqdm.update", update)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(progress=True, **{endless: 10**9}).fit(X, -Y)
+    np.testing.assert_array_equal(model.predict(X_TEST), before)
+
+
+def test_partial_fit_follows_a_target_that_changes():
+    rows = np.random.default_rng(1).random((12_000, 2))
+
+    def error_after_change(**settings):
+        model = small(target_error=0.05, **settings).partial_fit(rows, target(rows))
+        model.partial_fit(rows[:4_000], 0.5 + target(rows[:4_000]))
+        return rmse(model.predict(X_TEST) - 0.5 - target(X_TEST))
+
+    assert error_after_change() < 0.7 * error_after_change(forgetting=0)
+
+
+def test_partial_fit_learns_beyond_the_first_batchs_range():
+    rows = np.random.default_rng(1).random((10_000, 2))
+    model = small().partial_fit(rows, target(rows))
+    model.partial_fit(2 * rows, 10 * rows[:, 0] + target(2 * rows))
+    beyond = 1 + X_TEST
+    assert rmse(model.predict(beyond) - 5 * beyond[:, 0] - target(beyond)) < 0.15
+
+
+def test_other_numbers_of_rows_compile_nothing(compilations):
+    model = small().fit(X, Y).partial_fit(X[:50], Y[:50])
+    compilations.clear()
+    model.fit(X[:1_234], Y[:1_234]).partial_fit(X[:7], Y[:7]).partial_fit(X[:333], Y[:333])
+    assert compilations == []
+
+
+def test_rotated_ellipsoids_need_a_third_of_the_population_on_the_oblique_sine():
+    rows = np.random.default_rng(1).random((20_000, 2))
+
+    def error(condition, size):
+        model = small(condition=condition, population_size=size, n_steps=80_000, target_error=0.01)
+        model.fit(rows, np.sin(4 * np.pi * rows.sum(axis=1)))
+        return rmse(model.predict(X_TEST) - np.sin(4 * np.pi * X_TEST.sum(axis=1)))
+
+    assert error("rotated_ellipsoid", 500) < error("interval", 2_000)

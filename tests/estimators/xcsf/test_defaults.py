@@ -1,0 +1,91 @@
+"""What a fit with no settings does, on tables of the kinds that people have."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
+
+from jxcsf import XCSFRegressor
+
+
+def table(function, n_rows, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n_rows, 8))
+    return X, function(X.T) + noise(X.T) * rng.normal(size=n_rows)
+
+
+def wave(x):
+    return np.sin(5 * x[0]) * x[1]
+
+
+def rmse(model, X, y):
+    return np.sqrt(np.mean(np.square(model.predict(X) - y)))
+
+
+def fit(X, y):
+    return XCSFRegressor(random_state=0).fit(X, y)
+
+
+def growing(x):
+    return 0.02 + 0.2 * x[2]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(*table(wave, 800, growing))
+
+
+def test_noise_and_idle_inputs_are_handled_as_well_as_by_boosting(model):
+    boosting = HistGradientBoostingRegressor().fit(*table(wave, 800, growing))
+    test = table(wave, 2_000, growing, seed=1)
+    assert rmse(model, *test) < rmse(boosting, *test)
+
+
+def test_intervals_cover_their_share_and_follow_the_noise(model):
+    X, y = table(wave, 2_000, growing, seed=1)
+    mean, std = model.predict(X, return_std=True)
+    np.testing.assert_array_equal(mean, model.predict(X))
+    assert 0.85 < np.mean(np.abs(mean - y) < 1.645 * std) < 0.95
+    assert std[X[:, 2] > 0.8].mean() > 1.1 * std[X[:, 2] < 0.2].mean()
+
+
+def test_far_from_the_data_predictions_are_bounded_and_unsure(model):
+    _, y = table(wave, 800, growing)
+    mean, std = model.predict(np.outer([0.5, 2, 10, 1e3, 1e30], np.ones(8)), return_std=True)
+    assert (np.abs(mean - y.mean()) < 2 * np.ptp(y)).all()
+    assert (np.diff(std) > 0).all()
+    assert np.isfinite(std).all()
+
+
+@pytest.mark.parametrize(("n_rows", "noise"), [(40, 0.5), (300, 1.0), (300, 1e-3)])
+def test_a_line_is_learned_as_well_as_by_least_squares(n_rows, noise):
+    train, test = (table(lambda x: x[0] - 2 * x[1], n, lambda x: noise, n) for n in (n_rows, 2_000))
+    assert rmse(fit(*train), *test) < 1.05 * rmse(LinearRegression().fit(*train), *test)
+
+
+def test_any_scale_works_and_no_size_compiles_again(model, compilations):
+    def awkward(X):
+        X = X.copy()
+        X[:, 0], X[:, 6], X[:, 7] = 1.7e9 + 3_600 * X[:, 0], 7, X[:, 1]
+        return X
+
+    (X, y), (X_test, y_test) = (table(wave, n, lambda x: 0, n) for n in (500, 200))
+    scaled = fit(awkward(X), 1e6 + 0.01 * y)
+    assert compilations == []
+    assert rmse(scaled, awkward(X_test), 1e6 + 0.01 * y_test) < 0.01 * 0.05
+    mean, std = fit(X[:50], np.full(50, 0.1)).predict(X[:50], return_std=True)
+    np.testing.assert_array_equal(mean, 0.1)
+    assert (std < 1e-6).all()
+
+
+def test_concrete_beats_boosting_and_compacts_to_50_rules(shared_data):
+    frame = pd.read_csv(shared_data / "concrete.csv")
+    X, y = frame.drop(columns="CCS"), frame.CCS
+    train, test = np.split(np.random.default_rng(12).permutation(len(y)), [len(y) * 3 // 4])
+    train, test = (X.iloc[train], y.iloc[train]), (X.iloc[test], y.iloc[test])
+    model = fit(*train)
+    assert rmse(model, *test) < rmse(HistGradientBoostingRegressor().fit(*train), *test)
+    compact = model.compact(*train)
+    assert compact.n_rules_ <= 50
+    assert rmse(compact, *test) < 6.19
