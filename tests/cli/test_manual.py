@@ -78,7 +78,6 @@ def test_documented_commands_run(jxcsf, mixes):
     assert jxcsf("rules small.npz --format json").out.strip() == small.rules_to_json().strip()
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_a_target_of_text_gets_a_classifier(jxcsf, mixes):
     status, out, _ = jxcsf(
         f"fit patients.xlsx --target outcome --ignore name --out m {SMALL['xcsf']}"
