@@ -17,7 +17,7 @@ OWN = {"condition": Cube(), "predictor": Ridge(), "error": RecentMedian()}
         xcsf.Interval(mutation_rate=0.5),
         xcsf.Ellipsoid(mutation_rate=0.5),
         xcsf.RotatedEllipsoid(mutation_rate=0.5),
-        xcsf.SelfAdaptive(xcsf.Ignoring(switch_rate=0.3)),
+        xcsf.Ignoring(xcsf.SelfAdaptive(), switch_rate=0.3),
         xcsf.Constant(),
         xcsf.Quadratic(),
         xcsf.SupportedError(),

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 
 from jxcsf.pytree import no_change, nudge, pytree
 from jxcsf.xcsf.appraisal import Niches
@@ -20,7 +20,9 @@ from jxcsf.xcsf.soft import SoftRules
 # votes have far to go. The scale of an unknown part's leaves is unknown, so they move slowly.
 _REGION_UNIT, _VOTE_UNIT, _SLOPE_UNIT, _LEAF_UNIT = 5.0, 2.5, 0.5, 0.1
 _MOST_LOG_SHARPENING = 6.0
-_SLOPE_COST, _NARROWNESS_COST = 40.0, 10.0
+_SLOPE_COST, _NARROWNESS_COST = 30.0, 7.0
+_IDLE_COST, _IDLE_USE = 20.0, 0.1
+"""An input costs up to this many times more, once its use falls below this share of the most."""
 
 
 @pytree
@@ -77,22 +79,25 @@ def complexity(learner: Learner, start: Start, changes: Changes) -> Array:
     """How much the average rule asks to be believed: its slopes, and how narrow it is.
 
     Both count by their absolute values, so a rule lets go of the inputs that it can do without.
+    Inputs that few rules use cost more, so all rules let go of those that are only noise.
     """
     rules, spread = changed(learner, start, changes), start.overall_spread
 
     def narrowness(region: Any) -> Array:
         condition, region = innermost(learner.condition, region)
         if not isinstance(condition, Measurable):
-            return jnp.zeros((), rules.dtype)
-        return (condition.narrowness(region) * spread).sum()
+            return jnp.zeros_like(spread)
+        return condition.narrowness(region) * spread
 
     costs = _NARROWNESS_COST * jax.vmap(narrowness)(rules.condition)
     if isinstance(learner.predictor, Tiltable):
         slopes_at = jax.vmap(jax.jacfwd(learner.predictor.predict, 1))
         slopes = slopes_at(start.rules.model, start.niches.centre)
         effects = (slopes + _tilts(start, changes)) * spread
-        costs += _SLOPE_COST * jnp.sqrt(jnp.square(effects) + 1e-6).sum(axis=2).mean(axis=1)
-    return jnp.where(rules.live, costs, 0).sum() / rules.n_rules
+        costs += _SLOPE_COST * jnp.sqrt(jnp.square(effects) + 1e-6).mean(axis=1)
+    use = jnp.where(rules.live[:, None], costs, 0).sum(axis=0) / rules.n_rules
+    share = lax.stop_gradient(use / (use.max() + 1e-30))
+    return (use * (1 + _IDLE_COST / (1 + jnp.square(share / _IDLE_USE)))).sum()
 
 
 def _tilts(start: Start, changes: Changes) -> Array:

@@ -27,7 +27,7 @@ from jxcsf.xcsf.learner import MAX_STEPS
 _N_POPULATIONS = 8
 _MOST_MERGED_ROWS = 20_000
 """A longer table is seen about once, so its copies do no harm and sorting it would cost time."""
-_TOLERANCE = 1.5
+_TOLERANCE = 2.0
 """A fold is a noisy judge, so only this much more squared error undoes rounds of refinement."""
 
 

@@ -169,7 +169,7 @@ class _Reader:
             self._blank,
             condition=self._condition(entry),
             model=self._model(entry["then"], state),
-            estimate=np.square(np.float32(error)),
+            estimate=error**2,
             fitness=weight,
             evidence=counts["experience"],
             **counts,

@@ -184,12 +184,13 @@ def _widened(condition: Any, input_range: np.ndarray) -> Any:
 def rule_errors(learner: xcsf.Learner, population: xcsf.Population) -> np.ndarray:
     """Each slot's estimate of its own error."""
     error = learner.astype(population.dtype).error
-    return np.asarray(_errors(error, population.rules.estimate))
+    # Mixing uses the squares, which a root in float64 keeps to the last bit.
+    return np.sqrt(np.asarray(_squared_errors(error, population.rules.estimate), float))
 
 
 @jax.jit
-def _errors(error: xcsf.ErrorEstimate, estimates: Any) -> jax.Array:
-    return jax.vmap(error.value)(estimates)
+def _squared_errors(error: xcsf.ErrorEstimate, estimates: Any) -> jax.Array:
+    return jax.numpy.square(jax.vmap(error.value)(estimates))
 
 
 def _span(population: xcsf.Population, learner: xcsf.Learner) -> int:

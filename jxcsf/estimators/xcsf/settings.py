@@ -36,7 +36,7 @@ class XCSFSettings(BaseEstimator):
         refined_rules: int = 64,
         temperature: float = 0.4,
         early_stopping: bool = False,
-        forgetting: float = 0.005,
+        forgetting: float = 0.01,
         progress: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:

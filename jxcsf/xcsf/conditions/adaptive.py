@@ -27,7 +27,7 @@ class Adapting:
 class SelfAdaptive:
     """Each rule holds its own mutation rate, which evolves with it (Hurst and Bull 2002).
 
-    Rates start at the `mutation_rate` of the inner condition.
+    Rates start at the `mutation_rate` of the inner condition. `Ignoring` goes around this one.
     """
 
     inner: Condition = field(default_factory=Interval)
@@ -76,6 +76,10 @@ class SelfAdaptive:
         mutated = replace(inner, mutation_rate=rate).mutate(region_key, region.region)
         # A rate that changed nothing was not tried, and would keep a copy from joining its parent.
         return choose(equal(mutated, region.region), region, Adapting(mutated, rate))
+
+    def stretch(self, region: Adapting, ignored: Array) -> Adapting:
+        inner: Any = self.inner
+        return replace(region, region=inner.stretch(region.region, ignored))
 
     def reshape(self, region: Adapting, change: Adapting) -> Adapting:
         return replace(region, region=reshape(self.inner, region.region, change.region))

@@ -56,7 +56,7 @@ def test_json_gives_the_same_model(models, kind):
     "settings",
     [
         {"condition": "rotated_ellipsoid", "predictor": "quadratic", "y": np.c_[Y, X.load]},
-        {"condition": xcsf.SelfAdaptive(xcsf.Ignoring(xcsf.Ellipsoid())), "predictor": "constant"},
+        {"condition": xcsf.Ignoring(xcsf.SelfAdaptive(xcsf.Ellipsoid())), "predictor": "constant"},
     ],
     ids=["rotated-quadratic", "ignoring-constant"],
 )

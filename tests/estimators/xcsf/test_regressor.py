@@ -238,15 +238,17 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(endless, monkeypatch):
     np.testing.assert_array_equal(model.predict(X_TEST), before)
 
 
-def test_partial_fit_follows_a_target_that_changes():
-    rows = np.random.default_rng(1).random((12_000, 2))
+def test_partial_fit_follows_a_target_that_drifts():
+    batches = np.random.default_rng(1).random((80, 300, 2))
 
-    def error_after_change(**settings):
-        model = small(target_error=0.05, **settings).partial_fit(rows, target(rows))
-        model.partial_fit(rows[:4_000], 0.5 + target(rows[:4_000]))
-        return rmse(model.predict(X_TEST) - 0.5 - target(X_TEST))
+    def error_while_drifting(**settings):
+        model, errors = small(target_error=0.05, **settings).partial_fit(X, Y), []
+        for i, rows in enumerate(batches):
+            errors.append(rmse(model.predict(rows) - target(rows) - i / 100))
+            model.partial_fit(rows, target(rows) + i / 100)
+        return np.mean(errors)
 
-    assert error_after_change() < 0.7 * error_after_change(forgetting=0)
+    assert error_while_drifting() < 0.9 * error_while_drifting(forgetting=0)
 
 
 def test_partial_fit_learns_beyond_the_first_batchs_range():
