@@ -36,6 +36,11 @@ class Appraisal:
     noise: Array
     """The mean squared error that all rules have there together, for each output."""
 
+    def with_more_noise(self, variance: Any) -> "Appraisal":
+        """The appraisal for targets that each have this much more variance."""
+        error = (self.error**2 + variance.mean()) ** 0.5
+        return Appraisal(self.niches, self.n_rows, error, self.noise + variance)
+
     def variance(self, shares: Any, X: Any) -> Any:
         """For each row and output, the variance around the prediction that its rules expect."""
         precision = self.niches.spread**-2

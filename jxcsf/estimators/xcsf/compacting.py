@@ -51,8 +51,7 @@ def compact(
     member = refining.refine(learner, rules, training, judges, len(rows), rng, _PLAN, progress)
     # Most lessons have no noise, so the teacher's own variance has to be added.
     doubt = np.square(teacher.std(rows.at_most(2_000).X) / teacher.targets.unit).mean(axis=0)
-    noise = member.appraisal.noise + doubt.astype(np.float32)
-    member = replace(member, appraisal=replace(member.appraisal, noise=noise))
+    member = replace(member, appraisal=member.appraisal.with_more_noise(doubt.astype(np.float32)))
     return replace(teacher, learner=learner, members=[_tidied(member)], trend=None, std_factor=1.0)
 
 

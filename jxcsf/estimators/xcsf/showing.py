@@ -128,7 +128,7 @@ class Writer:
         if "if" not in entry and "share" not in entry:
             return "if (a condition of your own matches)"
         limits = [self._limits(name, *pair) for name, pair in entry.get("if", {}).items()]
-        return f"if {' and '.join(filter(None, limits))}" if any(limits) else "always"
+        return f"if {' and '.join(filter(None, limits))}" if any(limits) else "anywhere"
 
     def _limits(self, name: str, low: float | None, high: float | None) -> str:
         i = self.inputs.index(name)

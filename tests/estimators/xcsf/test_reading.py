@@ -63,7 +63,7 @@ def test_json_gives_the_same_model(models, kind):
 def test_other_parts_refine_print_and_import(settings):
     evolved, y = fit(**settings), settings.get("y", Y)
     refined = evolved.refine(X, y, n_steps=500)
-    assert 0.5 < evolved.score(X, y) < refined.score(X, y)
+    assert max(evolved.score(X, y), 0.9) < refined.score(X, y)
     for model in (evolved, refined):
         imported = XCSFRegressor.from_json(model.rules_to_json())
         np.testing.assert_allclose(imported.predict(X), model.predict(X), rtol=1e-6, atol=1e-5)
