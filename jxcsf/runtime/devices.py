@@ -1,11 +1,11 @@
 """Which devices take runs, and how many runs they have room for."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 from jax.sharding import Mesh
 
 from jxcsf.memory import host_memory
@@ -16,7 +16,13 @@ _USABLE_SHARE = 0.6
 
 def default_device() -> Any:
     """The device on which JAX would put a new array."""
-    return jax.device_put(np.int32(0)).device
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def on_device(device: Any) -> contextlib.AbstractContextManager:
+    """`jax.default_device`, unless that is so already: inside it JAX would compile again."""
+    return contextlib.nullcontext() if device == default_device() else jax.default_device(device)
 
 
 def devices_for(mesh: Mesh | None) -> list[Any]:

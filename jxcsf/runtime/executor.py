@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jxcsf.runtime import xla
-from jxcsf.runtime.devices import default_device, runs_that_fit
+from jxcsf.runtime.devices import default_device, on_device, runs_that_fit
 from jxcsf.runtime.loops import Loops
 from jxcsf.runtime.workers import share_out
 from jxcsf.xcsf.schedule import Schedule, Vmapped
@@ -64,8 +64,8 @@ class Executor:
     def bind(
         self, function: Callable[..., T], /, *fixed: Any, **static: Hashable
     ) -> Callable[..., T]:
-        """A compiled function whose first arguments stay on the device, for many quick calls."""
-        leaves, structure = jax.tree.flatten(jax.device_put(fixed))
+        """A compiled function with first arguments that are on the device, for many quick calls."""
+        leaves, structure = jax.tree.flatten(fixed)
         with _compile_lock:
             compiled = _compile(_from_leaves, False, inner=function, structure=structure, **static)
         return functools.partial(compiled, leaves)
@@ -163,7 +163,7 @@ def stream_runs(
     perform = isolate if survive else attempt
     if (n_tasks := sum(map(len, tasks))) == 1:
         # A single task is spared the cost of a thread.
-        with jax.default_device(devices[0]):
+        with on_device(devices[0]):
             deliver(perform(tasks[0][0], progress))
         return
     # Taking the groups in turn lets the workers start on different compilations.

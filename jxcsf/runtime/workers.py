@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import jax
 
+from jxcsf.runtime.devices import on_device
+
 T = TypeVar("T")
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
@@ -46,7 +48,7 @@ def share_out(
             return None if cancelled.is_set() else next(tasks, None)
 
     def serve(device: Any) -> None:
-        with jax.enable_x64(x64), jax.default_device(device):
+        with jax.enable_x64(x64), on_device(device):
             while (task := take()) is not None:
                 results = perform(task, report)
                 with lock:

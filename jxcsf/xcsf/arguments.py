@@ -21,8 +21,6 @@ from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.payoff import Transition
 from jxcsf.xcsf.population import Population, Sample
 
-_example_rule = jax.jit(functools.partial(covering_rule, n_outputs=1))
-
 
 class Fitted(Protocol):
     """Rules that were made for one shape and type of data."""
@@ -107,12 +105,10 @@ def require_room(learner: Learner, capacity: int) -> None:
 
 def require_parts(learner: Learner, population: Population) -> None:
     """Refuse a learner whose kinds of part are not those that made the population."""
-    key, x = (
-        key_from_words(np.zeros(2, np.uint32)),
-        jax.ShapeDtypeStruct((population.n_inputs,), population.dtype),
-    )
-    rule = _example_rule.eval_shape(key, learner.astype(population.dtype), x)
-    made, needed = (str(jax.tree.structure(rules)) for rules in (population.rules, rule))
+    leaves, structure = jax.tree.flatten(learner.astype(population.dtype))
+    types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    needed = _form_of_rules(structure, types, population.n_inputs, population.dtype)
+    made = str(jax.tree.structure(population.rules))
     if made != needed or population.n_actions != learner.n_actions:
         raise ValueError("population was made for other parts than the learner's: call init again")
 
@@ -132,6 +128,18 @@ def require_payoffs(population: Population) -> None:
         raise ValueError(
             f"a payoff is one number, but targets have shape {population.target_shape}"
         )
+
+
+@functools.lru_cache(maxsize=256)
+def _form_of_rules(learner: Any, types: tuple, n_inputs: int, dtype: jnp.dtype) -> str:
+    """The structure of the rules that learners of a structure make. A stream asks at every call."""
+
+    def example() -> Any:
+        key, x = key_from_words(jnp.zeros(2, jnp.uint32)), jnp.zeros(n_inputs, dtype)
+        blank = learner.unflatten([jnp.zeros(*leaf) for leaf in types])
+        return covering_rule(key, blank, x, n_outputs=1)
+
+    return str(jax.tree.structure(jax.eval_shape(example)))
 
 
 def _actions(population: Population, actions: ArrayLike, n_rows: int) -> Any:

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 
+@jax.jit
 def seed_words(key: Array) -> Array:
     """Two random words from a key of any kind. Unlike a key, they are a plain array."""
     return jax.random.bits(key, (2,), jnp.uint32)

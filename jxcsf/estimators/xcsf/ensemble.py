@@ -20,6 +20,8 @@ from jxcsf.runtime import xla
 from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import explanation
+from jxcsf.xcsf.actions import prediction_array
+from jxcsf.xcsf.schedule import RuleTable
 from jxcsf.xcsf.soft import predict_row
 
 Member = xcsf.Population | Refined
@@ -61,7 +63,7 @@ class Ensemble:
 
     def scaled(self, X: np.ndarray) -> np.ndarray:
         """Rows as the rules see them."""
-        return self.inputs.apply(X).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        return _clip(self.inputs.apply(X), -_FARTHEST, _FARTHEST).astype(np.float32)
 
     def scaled_rows(self, rows: Rows) -> Rows:
         return Rows(self.inputs.apply(rows.X), self.targets.apply(rows.y), rows.weight)
@@ -85,10 +87,12 @@ class Ensemble:
     def predict(self, X: np.ndarray) -> np.ndarray:
         if self.trend and not self.voters:
             return self.trend.predict(X).clip(*self.target_limits)
-        prediction = self.targets.undo(in_blocks(self._predict_block, self.scaled(X)))
+        rows, of_block = self.scaled(X), self._predict_block
+        mean = np.asarray(of_block(rows)) if len(X) == 1 else in_blocks(of_block, rows)
+        prediction = self.targets.undo(mean)
         if self.trend:
             prediction += self.trend_weight(X) * (self.trend.predict(X) - prediction)
-        return prediction.clip(*self.target_limits)
+        return _clip(prediction, *self.target_limits)
 
     def trend_weight(self, X: np.ndarray) -> np.ndarray:
         """The trend's share, which grows to all as rows leave the range of the data."""
@@ -146,8 +150,8 @@ class Ensemble:
 
     def _beyond(self, X: np.ndarray) -> np.ndarray:
         """The squared distance from the range of the data, in ranges."""
-        gaps = (X - X.clip(*self.input_range)) / self.inputs.unit
-        return np.square(gaps.clip(-1e100, 1e100)).sum(axis=1, keepdims=True)
+        gaps = (X - _clip(X, *self.input_range)) / self.inputs.unit
+        return np.square(_clip(gaps, -1e100, 1e100)).sum(axis=1, keepdims=True)
 
     @functools.cached_property
     def _learner(self) -> xcsf.Learner:
@@ -159,10 +163,12 @@ class Ensemble:
         execute = runtime.Executor(runtime.schedule_for())
         members: list[Any] = self.members
         if isinstance(members[0], Refined):
-            return execute.bind(_soft_mean, self._learner, _stack([m.rules for m in members]))
+            stacked = _stack([member.rules for member in members])
+            return execute.bind(_soft_mean, *execute.place((self._learner, stacked)))
         for member in members:
             xcsf.arguments.require_rules(member)
-        return execute.bind(_hard_mean, self._learner, _stack(members), schedule=execute.schedule)
+        opened = execute(_opened, self._learner, _stack(members), kind=execute.schedule)
+        return execute.bind(_hard_mean, *opened, schedule=execute.schedule)
 
 
 def n_rules(member: Member) -> int:
@@ -173,18 +179,31 @@ def _stack(members: list[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *members)
 
 
+def _clip(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
+    """`np.clip`, without checks that cost a single row more than the clipping."""
+    return np.minimum(np.maximum(values, low), high)
+
+
 def _soft_mean(learner: xcsf.Learner, members: xcsf.SoftRules, X: Array) -> Array:
     def predict(rules: xcsf.SoftRules) -> Array:
-        rules = xla.slots_last(rules)
         return jax.vmap(lambda x: jnp.ravel(predict_row(learner, rules, x)))(X)
 
-    return jax.lax.map(predict, members).mean(axis=0)
+    if len(X) == 1:
+        # Taking the members in turn would cost more than one row does.
+        return jax.vmap(predict)(members).mean(axis=0)
+    return jax.lax.map(lambda rules: predict(xla.slots_last(rules)), members).mean(axis=0)
+
+
+def _opened(
+    learner: xcsf.Learner, members: xcsf.Population, *, kind: xcsf.Schedule
+) -> tuple[xcsf.Learner, RuleTable]:
+    return learner, jax.vmap(kind.open)(members)
 
 
 def _hard_mean(
-    learner: xcsf.Learner, members: xcsf.Population, X: Array, *, schedule: xcsf.Schedule
+    learner: xcsf.Learner, members: RuleTable, X: Array, *, schedule: xcsf.Schedule
 ) -> Array:
-    def predict(population: xcsf.Population) -> Array:
-        return xcsf.predict(learner, population, X, schedule=schedule).reshape(len(X), -1)
+    def predict_rows(rules: RuleTable) -> Array:
+        return schedule.for_rows(functools.partial(prediction_array, learner, rules), X)
 
-    return jax.lax.map(predict, members).mean(axis=0)
+    return jax.lax.map(predict_rows, members).mean(axis=0)

@@ -63,7 +63,9 @@ def evolve(
     """
     first = populations[0]
     table = arguments.samples(first, rows.X, rows.y.reshape(-1, *first.target_shape), rows.weight)
-    learner, span = learner.astype(first.dtype), _span(first, learner)
+    # Learning does not mix predictions, so both ways of mixing can share a compilation.
+    learner = replace(learner, mix_by_variance=False).astype(first.dtype)
+    span = _span(first, learner)
     # Rows are drawn by their numbers, which serve for both the table and each mask.
     numbered = replace(table, weight=np.arange(len(rows)))  # type: ignore[arg-type]
     taken = steps or range(len(rows))
@@ -88,9 +90,8 @@ def evolve(
 
     masks = [None] * len(seeds) if held_out is None else held_out
     runs = list(zip(seeds, masks, populations, strict=True))
-    return require_converged(
-        learner, jax.device_get(runtime.map_runs(work, runs, progress=progress))
-    )
+    evolved = runtime.map_runs(work, runs, progress=progress)
+    return require_converged(learner, jax.tree.map(np.asarray, evolved))
 
 
 def evolve_until_stale(
