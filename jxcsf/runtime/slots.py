@@ -6,10 +6,8 @@ used, a run has gone exactly as it would with all of them.
 """
 
 import dataclasses
-from typing import Self, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -20,8 +18,6 @@ from jxcsf.runtime.training import train
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.population import Population
 from jxcsf.xcsf.schedule import Vmapped
-
-P = TypeVar("P", bound=Population)
 
 LEAST_SLOTS = 128
 _SPAN = 500
@@ -80,27 +76,8 @@ def _has_used_last_slot(population: Population) -> Array:
 
 
 @pytree
-class _Roomy(Population):
-    """Deletion keeps the copies within the capacity. Here N alone has to limit them."""
-
-    @property
-    def capacity(self) -> int:
-        return np.iinfo(np.int32).max
-
-
-@pytree
 class _Narrow(Vmapped):
-    @classmethod
-    def open(cls, population: Population) -> Self:
-        return cls(_recast(population, _Roomy))
-
-    def close(self) -> Population:
-        return _recast(self.population, Population)
-
     @property
-    def _slots(self) -> Array:
-        return jnp.arange(len(self.population.rules.id), dtype=jnp.int32)
-
-
-def _recast(population: Population, kind: type[P]) -> P:
-    return kind(**vars(population))
+    def room(self) -> int:
+        """Slots are added as they are needed, so N alone limits the copies."""
+        return np.iinfo(np.int32).max

@@ -34,5 +34,5 @@ def delete(key: Array, learner: Learner, rules: RuleTable) -> RuleTable:
         return rules.add_copies(rules.roulette(vote, spin), -1)
 
     spare = spare_slots(learner.n_actions)
-    limit = jnp.minimum(learner.population_size, rules.population.capacity - spare)
+    limit = jnp.minimum(learner.population_size, rules.room - spare)
     return rules.repeat(size - limit, remove_one, rules, at_most=spare)

@@ -130,6 +130,11 @@ class RuleTable(abc.ABC):
     def time(self) -> Array:
         return self.population.time
 
+    @property
+    def room(self) -> int:
+        """The most copies that the table can hold, if each is a rule of its own."""
+        return self.population.capacity
+
     def _with(self, **changes: Any) -> Self:
         return replace(self, population=replace(self.population, **changes))
 
