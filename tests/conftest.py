@@ -13,7 +13,7 @@ matplotlib.use("agg")
 # Compiling is most of the suite's time, and these halve it. Subprocesses and notebooks inherit
 # them. To test with the compiler as users have it, set XLA_FLAGS to the empty string.
 QUICK_FLAGS = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
-USUAL_OPTIONS = {"xla_backend_optimization_level": 3}
+USUAL_OPTIONS = {}
 if jax.__version_info__ < (0, 11):
     QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false"
     USUAL_OPTIONS["xla_cpu_use_fusion_emitters"] = True

@@ -85,15 +85,17 @@ class Loops(RuleTable):
         return drawing_once(key)
 
     def claim(self, members: SlotList) -> tuple[Self, SlotList, Array]:
-        def first_free(block: Array) -> Array:
+        def try_next(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            block = state[0] + 1
             live = self._in_block(block, lambda rule: rule.live)
-            return jnp.where(live, BLOCK, jnp.arange(BLOCK, dtype=jnp.int32)).min()
+            return block, jnp.where(live, BLOCK, jnp.arange(BLOCK, dtype=jnp.int32)).min()
 
-        def is_full(block: Array) -> Array:
-            return (first_free(block) == BLOCK) & (block < self.n_blocks)
+        def is_full(state: tuple[Array, Array]) -> Array:
+            block, first_free = state
+            return (first_free == BLOCK) & (block < self.n_blocks)
 
-        block = lax.while_loop(is_full, lambda block: block + 1, jnp.int32(0))
-        slot = block * BLOCK + first_free(block)
+        block, first_free = lax.while_loop(is_full, try_next, (jnp.int32(-1), jnp.int32(BLOCK)))
+        slot = block * BLOCK + first_free
         table = replace(self, n_blocks=jnp.maximum(self.n_blocks, block + 1))
         return table, members.append(slot), slot
 

@@ -31,6 +31,8 @@ _DISABLED_PASSES = [
 NO_LIBRARY_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
 COMPILER_OPTIONS = NO_LIBRARY_FUSIONS | {
     "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
+    # A seventh less time to compile, for a twentieth more to run.
+    "xla_backend_optimization_level": 1,
     # Proves more writes safe to do in place.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
@@ -88,14 +90,20 @@ def drawing_once(key: Array) -> Array:
     return jax.random.wrap_key_data(jax.random.key_data(key), impl=_FENCED_DRAWS)
 
 
+def _fenced_keys(derive: Callable[[Array, Any], Array]) -> Callable[[Array, Any], Array]:
+    return lambda words, detail: fence(jax.random.key_data(derive(key_from_words(words), detail)))
+
+
+def _fenced_bits(words: Array, width: int, shape: Any) -> Array:
+    return fence(jax.random.bits(key_from_words(words), shape, f"uint{width}"))
+
+
 _FENCED_DRAWS = define_prng_impl(
     key_shape=(2,),
     seed=lambda seed: seed_words(jax.random.key(seed)),
-    split=lambda words, shape: jax.random.key_data(jax.random.split(key_from_words(words), shape)),
-    fold_in=lambda words, n: jax.random.key_data(jax.random.fold_in(key_from_words(words), n)),
-    random_bits=lambda words, width, shape: fence(
-        jax.random.bits(key_from_words(words), shape, f"uint{width}")
-    ),
+    split=_fenced_keys(jax.random.split),
+    fold_in=_fenced_keys(jax.random.fold_in),
+    random_bits=_fenced_bits,
     name="fenced",
     tag="fenced",
 )

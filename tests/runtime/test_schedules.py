@@ -11,6 +11,7 @@ from jxcsf import runtime, xcsf
 from jxcsf.pytree import pytree
 from jxcsf.runtime import xla
 from jxcsf.runtime.training import learn_chunk
+from jxcsf.xcsf.keys import key_from_words
 
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).random((400, 2))
@@ -55,6 +56,30 @@ def test_the_schedule_follows_the_device():
 
     assert runtime.schedule_for(Device()) is xcsf.Vmapped
     assert runtime.schedule_for(jax.devices("cpu")[0]) is runtime.Loops
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.float64])
+def test_the_cpu_schedule_s_key_gives_the_same_numbers(float64, dtype):
+    @jax.jit
+    def draws(key):
+        keys = jax.random.split(jax.random.fold_in(key, 7), 3)
+        return jax.vmap(lambda key: jax.random.uniform(key, (2, 5), dtype))(keys)
+
+    key = key_from_words(np.array([3, 4], np.uint32))
+    np.testing.assert_array_equal(draws(runtime.Loops.own_key(key)), draws(key))
+
+
+def test_workers_and_their_caller_share_a_compilation(compilations):
+    def work(x, execute):
+        return execute(triple, x)
+
+    def triple(x):
+        return 3 * x
+
+    work(np.float32(1), runtime.Executor(runtime.Loops))
+    compilations.clear()
+    assert jax.device_get(runtime.map_runs(work, list(np.float32([1, 2])))) == [3, 6]
+    assert compilations == []
 
 
 def chunk_arguments(learner, n_inputs=2):
@@ -113,7 +138,7 @@ def test_the_cpu_loop_is_one_kernel_that_never_copies_the_population(usual_compi
     assert len(bodies) > 10
     for computation in text.split("\n\n"):
         if computation.split(" ")[0] in bodies:
-            assert not re.findall(r"\[[\d,]*\b(?:768|770)\b[\d,]*\]\S* copy\(", computation)
+            assert not re.findall(r"\[[\d,]*\b(?:768|770|784)\b[\d,]*\]\S* copy\(", computation)
 
 
 @pytest.mark.parametrize(
