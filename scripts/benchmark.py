@@ -102,7 +102,6 @@ def peer(workload: Workload, seed: int) -> tuple[Any, dict[str, Any]]:
 
     model = xcsf.XCS(
         x_dim=workload.n_inputs,
-        y_dim=1,
         n_actions=1,
         omp_num_threads=1,
         pop_init=False,
@@ -111,7 +110,7 @@ def peer(workload: Workload, seed: int) -> tuple[Any, dict[str, Any]]:
         perf_trials=workload.n_steps,
         e0=workload.target_error,
         random_state=seed + 1,
-        **workload.peer_settings,
+        **{"y_dim": 1} | workload.peer_settings,
     )
     return model, {"shuffle": False, "verbose": False}
 

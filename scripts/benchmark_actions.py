@@ -169,7 +169,7 @@ def our_policy(name: str, seed: int) -> Callable[[np.ndarray], int]:
     return XCSFAgent(random_state=seed).learn(gymnasium.make(name), AGENT_STEPS).act
 
 
-def peer_policy(name: str, seed: int) -> Callable[[np.ndarray], int]:
+def peer_policy(name: str, seed: int, budget: int = AGENT_STEPS) -> Callable[[np.ndarray], int]:
     """xcsf's own cycle of exploring and exploiting episodes. It too gets scaled observations."""
     env = gymnasium.make(name)
     env.action_space.seed(seed)
@@ -183,10 +183,10 @@ def peer_policy(name: str, seed: int) -> Callable[[np.ndarray], int]:
 
     model = peer_model(len(seen[0]), int(env.action_space.n), seed, **AGENT_PEER)
     n_steps, explore = 0, True
-    while n_steps < AGENT_STEPS:
+    while n_steps < budget:
         x, is_over = env.reset()[0], False
         model.init_trial()
-        while not is_over and n_steps < AGENT_STEPS:
+        while not is_over and n_steps < budget:
             model.init_step()
             # xcsf reads this array again in `update`, so it has to stay alive.
             state = scaling.apply(x).astype(float)

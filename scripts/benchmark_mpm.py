@@ -38,22 +38,23 @@ def comparison(ours: tuple, peer: tuple) -> dict[str, float]:
     return {"first_s": ours[0], "jxcsf_s": ours[1], "peer_s": peer[1], "ratio": peer[1] / ours[1]}
 
 
+def bound_by_cvxpy(columns: np.ndarray, y: np.ndarray, ridge: float) -> float:
+    gamma, classes = cp.Variable(len(y)), (columns[y == 1], columns[y == 0])
+    centred = [(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in classes]
+    spreads = [cp.norm(cp.hstack([rows @ gamma, np.sqrt(ridge) * gamma])) for rows in centred]
+    gap = classes[0].mean(axis=0) - classes[1].mean(axis=0)
+    return 1 / (1 + cp.Problem(cp.Minimize(sum(spreads)), [gamma @ gap == 1]).solve() ** 2)
+
+
 def kernel_solve(n_rows: int, ridge: float = 1e-3) -> dict[str, float]:
     """Eq. 11 from a kernel matrix, in float64. Both sides compute their own moments."""
     X, y = make_classification(n_rows, 20, n_informative=8, random_state=0)
     columns = np.exp(-cdist(scale(X), scale(X), "sqeuclidean") / 16)
 
-    def with_cvxpy() -> float:
-        gamma, classes = cp.Variable(n_rows), (columns[y == 1], columns[y == 0])
-        centred = [(rows - rows.mean(axis=0)) / np.sqrt(len(rows)) for rows in classes]
-        spreads = [cp.norm(cp.hstack([rows @ gamma, np.sqrt(ridge) * gamma])) for rows in centred]
-        gap = classes[0].mean(axis=0) - classes[1].mean(axis=0)
-        return 1 / (1 + cp.Problem(cp.Minimize(sum(spreads)), [gamma @ gap == 1]).solve() ** 2)
-
     fit = jax.jit(mpm.Classifier.fit)
     with jax.enable_x64():
         ours = timed(lambda: fit(mpm.Classifier(ridge=ridge), columns, y).solution.bound, 7)
-    peer = timed(with_cvxpy, 3 if n_rows < 500 else 0)
+    peer = timed(lambda: bound_by_cvxpy(columns, y, ridge), 3 if n_rows < 500 else 0)
     return comparison(ours, peer) | {"bound_difference": abs(float(ours[2]) - peer[2])}
 
 

@@ -1,0 +1,458 @@
+"""The rows of `benchmark_matrix.py`: for each feature, the work that each interface is timed on.
+
+No default was chosen on these functions, and neither side's settings were tuned to them.
+"""
+
+import dataclasses
+import functools
+import json
+import os
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import benchmark
+import benchmark_actions
+import benchmark_mpm
+import gymnasium
+import jax
+import numpy as np
+import pandas as pd
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV
+
+import jxcsf
+from jxcsf import (
+    MPMClassifier,
+    MPMRegressor,
+    XCSFAgent,
+    XCSFClassifier,
+    XCSFRegressor,
+    cli,
+    mpm,
+    runtime,
+    sweep,
+    xcsf,
+)
+from jxcsf.estimators.mpm_rows import make_folds
+from jxcsf.estimators.xcsf.defaults import default_learner
+
+Cells = Iterator[tuple[str, Callable[[], Any]]]
+"""The name of each interface that has a feature, and a call that uses it."""
+
+N_ROWS, N_TEST_ROWS, TARGET_ERROR = 20_000, 500, 0.05
+N_SINGLE_ROWS, N_BATCHES, LARGEST_BATCH = 1_000, 100, 200
+REFINE_STEPS, AGENT_STEPS = 300, 20_000
+SIGMAS, RIDGES = np.geomspace(0.25, 4, 6), np.geomspace(1e-6, 1e-1, 6)
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """A function on the unit cube with standardised targets, and tasks of a like size."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    n_inputs: int
+    population_size: int
+    peer_settings: dict[str, Any]
+    n_table_rows: int
+    """For the MPM and for a default fit."""
+    n_address_bits: int
+    environment: str
+
+    @functools.cached_property
+    def _all_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        X = np.random.default_rng(0).random((N_ROWS + N_TEST_ROWS, self.n_inputs))
+        y = self.function(X.T)
+        return X, (y - y.mean()) / y.std()
+
+    def rows(self, n_rows: int = N_ROWS) -> tuple[np.ndarray, np.ndarray]:
+        X, y = self._all_rows
+        return X[:n_rows], y[:n_rows]
+
+    def test_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        X, y = self._all_rows
+        return X[N_ROWS:], y[N_ROWS:]
+
+    def rmse(self, model: Any) -> float:
+        X, y = self.test_rows()
+        return float(np.sqrt(np.mean(np.square(model.predict(X).ravel() - y))))
+
+    def learner(self, **parts: Any) -> xcsf.Learner:
+        settings = {"population_size": self.population_size, "target_error": TARGET_ERROR}
+        return default_learner(N_ROWS, self.n_inputs, **settings, **parts)
+
+    def plain_settings(self, n_steps: int = N_ROWS) -> dict[str, Any]:
+        settings = {"population_size": self.population_size, "target_error": TARGET_ERROR}
+        return settings | {"n_steps": n_steps, "n_populations": 1, "refine_steps": 0}
+
+    def plain(self, **parts: Any) -> XCSFRegressor:
+        return XCSFRegressor(**self.plain_settings(), **parts, random_state=0)
+
+    def peer(self, **settings: Any) -> Any:
+        shape = self.n_inputs, self.population_size, N_ROWS, TARGET_ERROR
+        workload = benchmark.Workload(self.function, *shape, self.peer_settings | settings)
+        return benchmark.peer(workload, 0)[0]
+
+    def fitted_peer(self, **settings: Any) -> Any:
+        X, y = self.rows()
+        return self.peer(**settings).fit(X, y[:, None], shuffle=False, verbose=False)
+
+
+PROBLEMS = {
+    "small": Problem(
+        lambda x: np.cos(7 * x[0]) + np.abs(x[0] - 0.4),
+        1, 250, benchmark.SMALL_PEER, 200, 2, "CartPole-v1",
+    ),
+    "large": Problem(
+        lambda x: np.cos(5 * x[0] * x[1]) + np.exp(-8 * (x[2] - x[3]) ** 2),
+        4, 3_000, benchmark.WIDE_PEER, 600, 3, "Acrobot-v1",
+    ),
+}  # fmt: skip
+
+
+def command(line: str, **settings: Any) -> Callable[[], None]:
+    """A command in this process, with `settings` for `--set`."""
+    assignments = [f"{name}={value}".replace(" ", "") for name, value in settings.items()]
+    words = line.split() + (["--set", *assignments] if assignments else [])
+
+    def run() -> None:
+        if cli.main(words):
+            raise RuntimeError(f"jxcsf {line} failed")
+
+    return run
+
+
+def sweep_command(experiment: Any, **fields: Any) -> Callable[[], None]:
+    """`jxcsf sweep` for one run of an experiment, with `fields` in place of its own."""
+    entries = _changed_fields(experiment) | fields | {"seeds": 1}
+    Path("sweep.toml").write_text("".join(f"{k} = {_toml(v)}\n" for k, v in entries.items()))
+    # A folder that holds the results already would leave nothing to do.
+    return lambda: command(f"sweep sweep.toml --out {uuid.uuid4()}")()
+
+
+def _changed_fields(part: Any) -> dict[str, Any]:
+    values = {field: getattr(part, field.name) for field in dataclasses.fields(part)}
+    return {field.name: value for field, value in values.items() if value is not field.default}
+
+
+def _toml(value: Any) -> str:
+    if dataclasses.is_dataclass(value):
+        value = {"kind": type(value).__name__} | _changed_fields(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {_toml(item)}" for name, item in value.items()) + "}"
+    return json.dumps(np.asarray(value).tolist())
+
+
+def one_run(experiment: Any) -> Callable[[], Any]:
+    return lambda: sweep.run(experiment, seeds=1, progress=False)
+
+
+def write_table(name: str, X: np.ndarray, y: np.ndarray) -> dict[str, str]:
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(name, index=False)
+    return {"file": name, "target": "y"}
+
+
+def learning(choose_parts: Callable[[xcsf.Learner], dict[str, Any]], problem: Problem) -> Cells:
+    """One step for each row, with some parts in place of the estimator's."""
+    (X, y), learner = problem.rows(), problem.learner()
+    learner = problem.learner(**choose_parts(learner))
+    if isinstance(learner.condition, xcsf.Interval):
+        learner = dataclasses.replace(learner, condition=_boxes(learner))
+    parts = {name: getattr(learner, name) for name in ("condition", "predictor", "error")}
+    yield "Core", lambda: runtime.fit(jax.random.key(0), learner, xcsf.init(learner, X, y), X, y)
+    yield "Estimator", lambda: problem.plain(**parts).fit(X, y)
+    experiment = sweep.Approximation(learner, sweep.Table(X, y, *problem.test_rows()), N_ROWS, 1)
+    yield "Sweep", one_run(experiment)
+    write_table("test.csv", *problem.test_rows())
+    table = write_table("rows.csv", X, y) | {"test_file": "test.csv"}
+    yield "Command", sweep_command(experiment, task=table)
+
+
+def _boxes(learner: xcsf.Learner) -> Any:
+    """A default learner's condition, with a domain that a sweep's file can spell."""
+    return dataclasses.replace(learner.condition, domain=(0.0, 1.0))
+
+
+def peer_learning(kinds: dict[str, Any], problem: Problem) -> Cells:
+    settings = dict(kinds)
+    if condition := kinds.get("condition"):
+        usual = problem.peer_settings["condition"]
+        settings["condition"] = usual | condition | {"args": usual["args"] | condition["args"]}
+    yield "Peer", lambda: problem.fitted_peer(**settings)
+
+
+def classifying(problem: Problem) -> Cells:
+    X, y = problem.rows()
+    labels, settings = np.digitize(y, [-0.5, 0.5]), problem.plain_settings()
+    yield "Estimator", lambda: XCSFClassifier(**settings, random_state=0).fit(X, labels)
+    write_table("rows.csv", X, labels)
+    yield "Command", command(f"{FIT} --model xcsf-classifier", **settings)
+
+
+def peer_classifying(problem: Problem) -> Cells:
+    X, y = problem.rows()
+    indicators = np.eye(3)[np.digitize(y, [-0.5, 0.5])]
+    yield "Peer", lambda: problem.peer(y_dim=3).fit(X, indicators, shuffle=False, verbose=False)
+
+
+def default_fit(problem: Problem) -> Cells:
+    X, y = problem.rows(problem.n_table_rows)
+    yield "Estimator", lambda: XCSFRegressor(random_state=0).fit(X, y)
+
+
+def predicting(problem: Problem) -> Cells:
+    X, y = problem.rows()
+    model = problem.plain().fit(X, y)
+    yield "Core", lambda: runtime.predict(model.learner_, model.populations_[0], X)
+    yield "Estimator", lambda: model.predict(X)
+    jxcsf.save(model, "model.npz")
+    pd.DataFrame(X).add_prefix("x").to_csv("rows.csv", index=False)
+    yield "Command", command(PREDICT)
+
+
+def peer_predicting(problem: Problem) -> Cells:
+    model, (X, _) = problem.fitted_peer(), problem.rows()
+    yield "Peer", lambda: model.predict(X)
+
+
+def row_by_row(model: Any, problem: Problem) -> Callable[[], Any]:
+    rows = list(problem.rows(N_SINGLE_ROWS)[0][:, None])
+    return lambda: np.concatenate([model.predict(row) for row in rows])
+
+
+def predicting_singly(problem: Problem) -> Cells:
+    yield "Estimator", row_by_row(problem.plain().fit(*problem.rows()), problem)
+
+
+def peer_predicting_singly(problem: Problem) -> Cells:
+    yield "Peer", row_by_row(problem.fitted_peer(), problem)
+
+
+def predicting_singly_refined(problem: Problem) -> Cells:
+    # As many rules as a default fit has, after less work.
+    model = XCSFRegressor(n_steps=5_000, refine_steps=100, random_state=0)
+    yield "Estimator", row_by_row(model.fit(*problem.rows(2_000)), problem)
+
+
+def batches(problem: Problem) -> list[tuple[np.ndarray, np.ndarray]]:
+    ends = np.random.default_rng(0).integers(1, LARGEST_BATCH + 1, N_BATCHES).cumsum()
+    X, y = problem.rows(ends[-1])
+    return list(zip(np.split(X, ends[:-1]), np.split(y, ends[:-1]), strict=True))
+
+
+def streaming(problem: Problem) -> Cells:
+    stream, learner, key = batches(problem), problem.learner(), jax.random.key(0)
+
+    def core() -> xcsf.Population:
+        population = xcsf.init(learner, *stream[0])
+        for X, y in stream:
+            population = runtime.fit(key, learner, population, X, y)
+        return population
+
+    def estimator() -> XCSFRegressor:
+        model = problem.plain()
+        for X, y in stream:
+            model.partial_fit(X, y)
+        return model
+
+    yield "Core", core
+    yield "Estimator", estimator
+
+
+def peer_streaming(problem: Problem) -> Cells:
+    def learn() -> Any:
+        model = problem.peer()
+        for X, y in stream:
+            model.set_params(max_trials=len(X), perf_trials=len(X))
+            model.fit(X, y[:, None], shuffle=False, warm_start=True, verbose=False)
+        return model
+
+    stream = batches(problem)
+    yield "Peer", learn
+
+
+def compacting(problem: Problem) -> Cells:
+    X, y = problem.rows()
+    model = problem.plain().fit(X, y)
+    yield "Estimator", lambda: model.compact(X, y, max_rules=20)
+    write_table("rows.csv", X, y)
+    yield "Command", command(f"{FIT} --max-rules 20", **problem.plain_settings())
+
+
+def refining(problem: Problem) -> Cells:
+    X, y = problem.rows()
+    model = problem.plain().fit(X, y)
+    start = jax.random.key(0), model.learner_, xcsf.soften(model.learner_, model.populations_[0])
+    judges = problem.test_rows()
+    yield "Core", lambda: xcsf.refine(*start, X, y, n_steps=REFINE_STEPS, held_out=judges)
+    yield "Estimator", lambda: model.refine(X, y, REFINE_STEPS)
+
+
+def acting(problem: Problem) -> Cells:
+    """The real multiplexer."""
+    key, world = jax.random.key(0), xcsf.Multiplexer(problem.n_address_bits)
+    size = problem.population_size
+    learner = dataclasses.replace(benchmark_actions.MULTIPLEXER_LEARNER, population_size=size)
+    run = xcsf.begin(key, learner, world)
+    yield "Core", lambda: runtime.interact(key, learner, world, run, N_ROWS)
+    experiment = sweep.Reinforcement(learner, world, N_ROWS, 1)
+    yield "Sweep", one_run(experiment)
+    yield "Command", sweep_command(experiment)
+
+
+def peer_acting(problem: Problem) -> Cells:
+    rng, k = np.random.default_rng(0), problem.n_address_bits
+    X, actions = rng.random((N_ROWS, k + 2**k)), rng.integers(2, size=N_ROWS)
+    bits = (X >= 0.5).astype(int)
+    answers = bits[np.arange(N_ROWS), k + bits[:, :k] @ 2 ** np.arange(k)[::-1]]
+    trials = list(zip(X, actions.tolist(), (1.0 * (actions == answers)).tolist(), strict=True))
+    settings = benchmark_actions.MULTIPLEXER_PEER | _peer_model("rls_linear")
+    settings |= benchmark_actions.MULTIPLEXER_PEERS["rls_linear"]
+    settings["pop_size"] = problem.population_size
+
+    def learn() -> None:
+        model = benchmark_actions.peer_model(X.shape[1], 2, 0, **settings)
+        for trial in trials:
+            model.fit(*trial)
+
+    yield "Peer", learn
+
+
+def agent(problem: Problem) -> Cells:
+    model = functools.partial(XCSFAgent, population_size=1_000, random_state=0)
+    yield "Estimator", lambda: model().learn(gymnasium.make(problem.environment), AGENT_STEPS)
+
+
+def peer_agent(problem: Problem) -> Cells:
+    yield "Peer", lambda: benchmark_actions.peer_policy(problem.environment, 0, AGENT_STEPS)
+
+
+def labelled_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    X, y = problem.rows(problem.n_table_rows)
+    return X, (y + np.random.default_rng(0).normal(size=len(y)) > 0).astype(int)
+
+
+def mpm_fitting(problem: Problem) -> Cells:
+    """A kernel classifier of given width and ridge. Only the estimator cross-validates a bound."""
+    (X, y), learner = labelled_rows(problem), mpm.Classifier(mpm.Gaussian(1.0), 1e-3)
+    settings = {"kernel": "gaussian", "sigma": 1.0, "ridge": 1e-3}
+    fit = jax.jit(mpm.Classifier.fit)
+    with jax.enable_x64():
+        yield "Core", lambda: fit(learner, X, y)
+    yield "Estimator", lambda: MPMClassifier(**settings).fit(X, y)
+    yield "Sweep", one_run(sweep.Holdout(learner, sweep.Splits(X, y)))
+    write_table("rows.csv", X, y)
+    yield "Command", command(f"{FIT} --model mpm-classifier", **settings)
+
+
+def peer_mpm_fitting(problem: Problem) -> Cells:
+    X, y = labelled_rows(problem)
+    columns = np.exp(-np.square(X[:, None] - X).sum(axis=-1))
+    yield "Peer", lambda: benchmark_mpm.bound_by_cvxpy(columns, y, 1e-3)
+
+
+def mpm_searching(problem: Problem) -> Cells:
+    """Regression, with five folds on a grid of widths by ridges."""
+    (X, y), learner = problem.rows(problem.n_table_rows), mpm.Regressor(mpm.Minkowski())
+    settings = {"sigma_grid": SIGMAS.tolist(), "ridge_grid": RIDGES.tolist(), "scale": False}
+    with jax.enable_x64():
+        folds = make_folds(X, y, 5, stratify=False, max_rows=len(X), rng=np.random.RandomState(0))
+        yield "Core", lambda: mpm.best_on_grid(learner, folds, SIGMAS, RIDGES)
+    yield "Estimator", lambda: MPMRegressor(**settings).fit(X, y)
+    yield "Sweep", one_run(sweep.Holdout(learner, sweep.Splits(X, y), SIGMAS, RIDGES))
+    write_table("rows.csv", X, y)
+    yield "Command", command(f"{FIT} --model mpm-regressor", **settings)
+
+
+def peer_mpm_searching(problem: Problem) -> Cells:
+    X, y = problem.rows(problem.n_table_rows)
+    # KernelRidge adds its penalty to a sum over rows, and ours is added to a mean.
+    grid = {"gamma": SIGMAS**-2, "alpha": RIDGES * len(X)}
+    search = GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error")
+    yield "Peer", lambda: search.fit(X, y)
+
+
+def mpm_descending(problem: Problem) -> Cells:
+    X, y = problem.rows(problem.n_table_rows)
+    yield "Estimator", lambda: MPMRegressor(search="gradient").fit(X, y)
+
+
+def saving(problem: Problem) -> Cells:
+    """Saving, and loading again."""
+    model = problem.plain().fit(*problem.rows())
+    yield "Estimator", lambda: [jxcsf.save(model, "model.npz"), jxcsf.load("model.npz")]
+
+
+def peer_saving(problem: Problem) -> Cells:
+    model = problem.fitted_peer()
+    yield "Peer", lambda: [model.save("model.bin"), problem.peer().load("model.bin")]
+
+
+def starting(problem: Problem) -> Cells:
+    """`jxcsf fit` as a process of its own, whose first run fills the compilation cache."""
+    write_table("rows.csv", *problem.rows())
+    settings = [f"{name}={value}" for name, value in problem.plain_settings().items()]
+    words = [sys.executable, "-m", "jxcsf", *FIT.split(), "--set", *settings]
+    variables = os.environ | {"XDG_CACHE_HOME": str(Path.cwd())}
+    yield "Command", lambda: subprocess.run(words, env=variables, check=True, capture_output=True)
+
+
+FIT = "fit rows.csv --target y --out model.npz --holdout 0"
+PREDICT = "predict model.npz rows.csv --out predictions.csv"
+
+
+class Row(NamedTuple):
+    ours: Callable[[Problem], Cells]
+    peer: Callable[[Problem], Cells] | None = None
+    is_scored: bool = False
+    """Whether the estimator's and the peer's calls give a model of the problem's function."""
+
+
+def part(peer: dict[str, Any] | None = None, wrapper: Any = None, **parts: Any) -> Row:
+    """The row of some parts or of a wrapper around boxes, and the peer's settings for the like."""
+
+    def choose(default: xcsf.Learner) -> dict[str, Any]:
+        return {"condition": wrapper(_boxes(default))} if wrapper else parts
+
+    theirs = None if peer is None else functools.partial(peer_learning, peer)
+    return Row(functools.partial(learning, choose), theirs, is_scored=True)
+
+
+def _peer_model(kind: str) -> dict[str, Any]:
+    return {"prediction": {"type": kind}}
+
+
+ROWS = {
+    # The estimator's parts: boxes, RLS and the squared error. The next rows each change one.
+    "interval": part({}),
+    "ellipsoid": part({"condition": {"type": "hyperellipsoid", "args": {}}}, condition="ellipsoid"),
+    "rotated": part(condition="rotated_ellipsoid"),
+    "ignoring": part(wrapper=xcsf.Ignoring),
+    "self-adaptive": part({"condition": {"args": {"sam": True}}}, xcsf.SelfAdaptive),
+    "constant": part(_peer_model("constant"), predictor="constant"),
+    "nlms": part(_peer_model("nlms_linear"), predictor=xcsf.NLMS()),
+    "quadratic": part(_peer_model("rls_quadratic"), predictor="quadratic"),
+    "descent": part(_peer_model("neural"), predictor=xcsf.Descent()),
+    "bayes": part(predictor=xcsf.BayesLinear(), error=xcsf.BayesError()),
+    "absolute-error": part({}, error=xcsf.AbsoluteError()),
+    "tracked-error": part(error=xcsf.TrackedError()),
+    "supported-error": part(error=xcsf.SupportedError(N_ROWS, TARGET_ERROR)),
+    "classifier": Row(classifying, peer_classifying),
+    "default-fit": Row(default_fit, is_scored=True),
+    "predict": Row(predicting, peer_predicting),
+    "predict-singly": Row(predicting_singly, peer_predicting_singly),
+    "predict-singly-refined": Row(predicting_singly_refined),
+    "partial-fit": Row(streaming, peer_streaming, is_scored=True),
+    "compact": Row(compacting, is_scored=True),
+    "refine": Row(refining, is_scored=True),
+    "actions": Row(acting, peer_acting),
+    "agent": Row(agent, peer_agent),
+    "mpm-fit": Row(mpm_fitting, peer_mpm_fitting),
+    "mpm-search": Row(mpm_searching, peer_mpm_searching, is_scored=True),
+    "mpm-gradient": Row(mpm_descending, is_scored=True),
+    "save": Row(saving, peer_saving),
+    "process": Row(starting),
+}
