@@ -45,7 +45,7 @@ Cells = Iterator[tuple[str, Callable[[], Any]]]
 
 N_ROWS, N_TEST_ROWS, TARGET_ERROR = 20_000, 500, 0.05
 N_SINGLE_ROWS, N_BATCHES, LARGEST_BATCH = 1_000, 100, 200
-REFINE_STEPS, AGENT_STEPS = 300, 20_000
+REFINE_STEPS, ACTING_STEPS = 100, 10_000
 SIGMAS, RIDGES = np.geomspace(0.25, 4, 6), np.geomspace(1e-6, 1e-1, 6)
 
 
@@ -297,17 +297,17 @@ def acting(problem: Problem) -> Cells:
     size = problem.population_size
     learner = dataclasses.replace(benchmark_actions.MULTIPLEXER_LEARNER, population_size=size)
     run = xcsf.begin(key, learner, world)
-    yield "Core", lambda: runtime.interact(key, learner, world, run, N_ROWS)
-    experiment = sweep.Reinforcement(learner, world, N_ROWS, 1)
+    yield "Core", lambda: runtime.interact(key, learner, world, run, ACTING_STEPS)
+    experiment = sweep.Reinforcement(learner, world, ACTING_STEPS, 1)
     yield "Sweep", one_run(experiment)
     yield "Command", sweep_command(experiment)
 
 
 def peer_acting(problem: Problem) -> Cells:
     rng, k = np.random.default_rng(0), problem.n_address_bits
-    X, actions = rng.random((N_ROWS, k + 2**k)), rng.integers(2, size=N_ROWS)
+    X, actions = rng.random((ACTING_STEPS, k + 2**k)), rng.integers(2, size=ACTING_STEPS)
     bits = (X >= 0.5).astype(int)
-    answers = bits[np.arange(N_ROWS), k + bits[:, :k] @ 2 ** np.arange(k)[::-1]]
+    answers = bits[np.arange(ACTING_STEPS), k + bits[:, :k] @ 2 ** np.arange(k)[::-1]]
     trials = list(zip(X, actions.tolist(), (1.0 * (actions == answers)).tolist(), strict=True))
     settings = benchmark_actions.MULTIPLEXER_PEER | _peer_model("rls_linear")
     settings |= benchmark_actions.MULTIPLEXER_PEERS["rls_linear"]
@@ -323,11 +323,11 @@ def peer_acting(problem: Problem) -> Cells:
 
 def agent(problem: Problem) -> Cells:
     model = functools.partial(XCSFAgent, population_size=1_000, random_state=0)
-    yield "Estimator", lambda: model().learn(gymnasium.make(problem.environment), AGENT_STEPS)
+    yield "Estimator", lambda: model().learn(gymnasium.make(problem.environment), ACTING_STEPS)
 
 
 def peer_agent(problem: Problem) -> Cells:
-    yield "Peer", lambda: benchmark_actions.peer_policy(problem.environment, 0, AGENT_STEPS)
+    yield "Peer", lambda: benchmark_actions.peer_policy(problem.environment, 0, ACTING_STEPS)
 
 
 def labelled_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
