@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -22,6 +23,7 @@ from jxcsf.estimators.xcsf.reading import Readable
 from jxcsf.estimators.xcsf.refining import Refined
 from jxcsf.estimators.xcsf.rows import LEAST_ROWS, Rows, held_out_masks
 from jxcsf.estimators.xcsf.validation import validate
+from jxcsf.runtime.rehearsal import rehearsing
 from jxcsf.xcsf.learner import MAX_STEPS
 
 _N_POPULATIONS = 8
@@ -48,7 +50,8 @@ class XCSFModel(Readable):
         held_out = self._held_out(rows, len(self._seeds)) if is_judged else None
 
         with self._progress_bar(len(self._seeds) * (2 if refine_steps else 1)) as progress:
-            self._evolve(rows, range(n_steps), held_out, progress)
+            with self._compiling_refinement(rows) if refine_steps else contextlib.nullcontext():
+                self._evolve(rows, range(n_steps), held_out, progress)
             if refine_steps:
                 tolerance = 1 if self.early_stopping else _TOLERANCE
                 self._refine(rows, refine_steps, self.refined_rules, tolerance, progress)
@@ -255,6 +258,17 @@ class XCSFModel(Readable):
         )
         self._ensemble = replace(self._ensemble, members=list(refined))
         return held_out
+
+    def _compiling_refinement(self, rows: Rows) -> contextlib.AbstractContextManager:
+        """One round on a stand-in with one rule, which compiles all that `_refine` needs."""
+        stand_in, empty = copy.copy(self), self.populations_[0]
+        only_first: Any = (np.arange(empty.capacity) == 0).astype(np.int32)
+        member = replace(empty, rules=replace(empty.rules, numerosity=only_first))
+        stand_in._ensemble = replace(self._ensemble, members=[member])
+        return rehearsing(
+            lambda: stand_in._refine(rows.at_most(64), 1, self.refined_rules, 1, lambda _: None),
+            form=(jax.tree.structure((self.learner_, empty)), self.refined_rules),
+        )
 
     @contextlib.contextmanager
     def _progress_bar(self, total: int) -> Iterator[Progress]:

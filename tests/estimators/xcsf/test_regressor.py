@@ -259,6 +259,22 @@ def test_partial_fit_learns_beyond_the_first_batchs_range():
     assert rmse(model.predict(beyond) - 5 * beyond[:, 0] - target(beyond)) < 0.15
 
 
+def test_refinement_is_compiled_while_rules_evolve(compilations, monkeypatch):
+    def refine(model, rows, n_steps, *arguments):
+        before = len(compilations)
+        held_out = original(model, rows, n_steps, *arguments)
+        compiled[n_steps] = compilations[before:]
+        return held_out
+
+    original, compiled = XCSFRegressor._refine, {}
+    monkeypatch.setattr(XCSFRegressor, "_refine", refine)
+    rows = np.random.default_rng(0).random((100, 1))
+    settings = {"population_size": 200, "n_steps": 300, "target_error": 0.1, "n_populations": 1}
+    XCSFRegressor(**settings, refine_steps=100, refined_rules=130).fit(rows, np.sin(rows[:, 0]))
+    assert "jit(_round)" in compiled[1]
+    assert compiled[100] == []
+
+
 def test_other_numbers_of_rows_compile_nothing(compilations):
     model = small().fit(X, Y).partial_fit(X[:50], Y[:50])
     compilations.clear()
