@@ -41,22 +41,25 @@ class XCSFModel(Readable):
         """Evolve new populations, refine their best rules and calibrate them."""
         self._check_settings()
         rows = self._table(X, y, sample_weight, reset=True)
-        n_steps = self._start(rows, self.n_populations or _N_POPULATIONS, is_table=True)
+        n_populations = self.n_populations or _N_POPULATIONS
         refine_steps = self.refine_steps
         if refine_steps is None:
             refine_steps = defaults.refine_steps(len(rows)) if len(rows) >= LEAST_ROWS else 0
-        can_spare_rows = len(self._seeds) > 1 and len(rows) >= LEAST_ROWS
+        can_spare_rows = n_populations > 1 and len(rows) >= LEAST_ROWS
         is_judged = refine_steps or self.early_stopping or can_spare_rows
-        held_out = self._held_out(rows, len(self._seeds)) if is_judged else None
+        limits = Ensemble.limits_for(rows.y)
+        rows, strays = rows.apart_from_strays() if is_judged else (rows, None)
+        n_steps = self._start(rows, limits, n_populations, is_table=True)
+        held_out = self._held_out(rows, n_populations) if is_judged else None
 
-        with self._progress_bar(len(self._seeds) * (2 if refine_steps else 1)) as progress:
+        with self._progress_bar(n_populations * (2 if refine_steps else 1)) as progress:
             with self._compiling_refinement(rows) if refine_steps else contextlib.nullcontext():
                 self._evolve(rows, range(n_steps), held_out, progress)
             if refine_steps:
                 tolerance = 1 if self.early_stopping else _TOLERANCE
                 self._refine(rows, refine_steps, self.refined_rules, tolerance, progress)
         if held_out is not None:
-            self._ensemble = validate(self._ensemble, rows, held_out, with_trend=True)
+            self._ensemble = validate(self._ensemble, rows, held_out, strays)
         return self
 
     @inputs.all_or_nothing
@@ -72,6 +75,7 @@ class XCSFModel(Readable):
         each rule alone and refined rules only work together. Call `refine` again afterwards.
         """
         is_first = not hasattr(self, "populations_")
+        require_number("forgetting", self.forgetting, at_least=0, below=1)
         if is_first:
             self._check_settings()
         elif not self.populations_:
@@ -81,10 +85,11 @@ class XCSFModel(Readable):
             )
         rows = self._rows(X, y, sample_weight, reset=is_first)
         if is_first:
-            self._start(rows, self.n_populations or 1, is_table=False)
+            self._start(rows, Ensemble.limits_for(rows.y), self.n_populations or 1, is_table=False)
         ensemble = self._ensemble.widened(rows)
+        forgetting = getattr(self.predictor, "forgetting", None) or self.forgetting
         learner = evolving.for_stream(
-            self.learner_, ensemble.inputs.apply(ensemble.input_range), self.forgetting
+            self.learner_, ensemble.inputs.apply(ensemble.input_range), forgetting
         )
         self.populations_ = evolving.evolve(
             learner, self.populations_, self._seeds, ensemble.scaled_rows(rows), steps=None
@@ -108,11 +113,13 @@ class XCSFModel(Readable):
         """
         check_is_fitted(self)
         require_number("n_steps", n_steps, whole=True, at_least=1, at_most=MAX_STEPS)
-        rows, model = self._table(X, y, sample_weight, reset=False), copy.deepcopy(self)
+        rows, strays = self._table(X, y, sample_weight, reset=False).apart_from_strays()
+        model = copy.deepcopy(self)
         model._ensemble = model._ensemble.widened(rows)
         with self._progress_bar(len(self._seeds)) as progress:
             held_out = model._refine(rows, n_steps, None, 1, progress)
-        model._ensemble = validate(model._ensemble, rows, held_out, with_trend=False)
+        for_trend = strays if self._ensemble.trend else None
+        model._ensemble = validate(model._ensemble, rows, held_out, for_trend)
         return model
 
     def compact(
@@ -180,14 +187,12 @@ class XCSFModel(Readable):
             )
         return held_out_masks(len(rows), n_masks, self._seeds[0, 0])
 
-    def _start(self, rows: Rows, n_populations: int, is_table: bool) -> int:
+    def _start(self, rows: Rows, limits: np.ndarray, n_populations: int, is_table: bool) -> int:
         """Choose scaling and settings, make empty populations, and give the number of steps."""
         n_rows, n_inputs = rows.X.shape
         input_range = np.array([rows.X.min(axis=0), rows.X.max(axis=0)])
-        x_scaling, (y_scaling, target_error) = (
-            Scaling.to_unit_cube(input_range),
-            self._target_scaling(rows.y),
-        )
+        x_scaling = Scaling.to_unit_cube(input_range)
+        y_scaling, target_error = self._target_scaling(rows.y)
         largest = self.population_size or defaults.largest_population_size(n_inputs)
         size = self.population_size or (
             defaults.population_size(n_rows, n_inputs) if is_table else largest
@@ -212,7 +217,6 @@ class XCSFModel(Readable):
         empty = evolving.empty(learner, n_inputs, self._target_shape, largest, n_populations)
         self._seeds = self._new_seeds(n_populations)
         self.populations_ = [empty] * n_populations
-        limits = Ensemble.limits_for(rows.y)
         self._ensemble = Ensemble(learner, [empty], x_scaling, y_scaling, input_range, limits)
         return n_steps
 

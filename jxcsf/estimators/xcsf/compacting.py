@@ -33,6 +33,7 @@ def compact(
 
     The teacher's rules are too narrow for a few of them to cover the rows, so general ones evolve.
     """
+    rows, _ = rows.apart_from_strays()
     rng, teacher = np.random.default_rng(seed), teacher.widened(rows)
     lessons = teacher.scaled_rows(_with_examples(teacher, rows, rng))
     (held_out,) = held_out_masks(len(lessons), 1, seed[0])
@@ -77,8 +78,9 @@ def _with_examples(teacher: Ensemble, rows: Rows, rng: np.random.Generator) -> R
 def _tidied(member: Refined) -> Refined:
     """The busiest rules first and the default last, without those that serve no row."""
     rules, n_rows = member.rules, member.appraisal.n_rows
-    live = rules.live & ((n_rows > _LEAST_ROWS) | rules.is_default)
-    order = np.lexsort((-n_rows, rules.is_default, ~live))
+    is_default = np.asarray(rules.is_default)
+    live = rules.live & ((n_rows > _LEAST_ROWS) | is_default)
+    order = np.lexsort((-n_rows, is_default, ~live))
     parts = replace(rules, live=live), member.appraisal
     return Refined(*jax.tree.map(lambda leaf: leaf[order], parts))
 

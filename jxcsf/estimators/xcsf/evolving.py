@@ -165,7 +165,7 @@ def with_pass(learner: xcsf.Learner, n_rows: float) -> xcsf.Learner:
 def for_stream(learner: xcsf.Learner, input_range: np.ndarray, forgetting: float) -> xcsf.Learner:
     """A learner for rows that are all new, may lie anywhere in a range, and may drift."""
     predictor = learner.predictor
-    if isinstance(predictor, xcsf.RLS) and not predictor.forgetting:
+    if isinstance(predictor, xcsf.RLS):
         predictor = replace(predictor, forgetting=forgetting)
     learner = replace(
         learner, predictor=predictor, condition=_widened(learner.condition, input_range)

@@ -8,6 +8,9 @@ import numpy as np
 LEAST_ROWS = 8
 """With fewer, none can be held out."""
 _LEAST_FOLDS, _LARGEST_FOLD = 16, 512
+_MOST_COPIES = 4
+_STRAY_DISTANCE = 10
+"""In spans of a column's middle 98%."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,15 +27,36 @@ class Rows:
     def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(self.X[chosen], self.y[chosen], self.weight[chosen])
 
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def apart_from_strays(self) -> tuple[Self, Self]:
+        """Most rows, and those with an input so far out that the rest would shrink to a dot."""
+        ordered = np.sort(self.at_most(10_000).X, axis=0)
+        n_trimmed = len(ordered) // 100 + 1
+        if len(ordered) < _LEAST_FOLDS:
+            return self, self[:0]
+        low, high = ordered[n_trimmed], ordered[-1 - n_trimmed]
+        reach = np.where(high > low, _STRAY_DISTANCE * (high - low), np.inf)
+        is_stray = ((low - reach > self.X) | (high + reach < self.X)).any(axis=1)
+        # Many strays are just what the table is like.
+        is_stray &= is_stray.mean() < 0.1
+        return self[~is_stray], self[is_stray]
+
     def merged(self) -> Self:
         """Each different row once, with its copies' weight, in an order that depends on no input's.
 
-        A copy is no further support for a rule, and must not be held out from its twin.
+        A copy is no further support for a rule, and must not be held out from its twin. But a
+        table of little else than copies is a sample of a few cases, which new rows will repeat.
         """
         table = np.hstack([self.X, self.y])
         order = np.lexsort(table.T)
         table = table[order]
         starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+        if len(self) >= _MOST_COPIES * len(starts):
+            return self[order]
         weight = np.add.reduceat(self.weight[order], starts)
         return dataclasses.replace(self[order[starts]], weight=weight)
 

@@ -14,11 +14,14 @@ _LEAST_GAIN = 1.5
 _TINY = 1e-30
 
 
-def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, with_trend: bool) -> Ensemble:
+def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, strays: Rows | None) -> Ensemble:
     """Judge each row by the members that never saw it, which `held_out` has a mask for.
 
     A mean of members errs less than they do, by their variance (Krogh and Vedelsby 1995). Rows
     that two members never saw give that variance, and so what more members would have gained.
+
+    Args:
+        strays: More rows for the trend alone, or None for no trend.
     """
     is_judged = np.flatnonzero(held_out.any(axis=0))
     judges, unseen = rows[is_judged], held_out[:, is_judged, None]
@@ -34,11 +37,11 @@ def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, with_trend: b
     variance = scatter / (judges.mean(1 - 1 / n_unseen) + _TINY)
     saving = variance * (judges.mean(1 / n_unseen) - 1 / len(means))
 
-    if with_trend:
-        trends = [Trend.fit(rows[~mask]).predict(judges.X) for mask in held_out]
+    if strays is not None:
+        trends = [Trend.fit(rows[~mask] + strays).predict(judges.X) for mask in held_out]
         trend_misses = over_unseen(ensemble.targets.apply(np.array(trends))) - targets
         share = _trend_share(judges, misses, trend_misses, saving.sum())
-        ensemble = replace(ensemble, trend=replace(Trend.fit(rows), share=share))
+        ensemble = replace(ensemble, trend=replace(Trend.fit(rows + strays), share=share))
         misses, saving = misses + share * (trend_misses - misses), saving * (1 - share) ** 2
 
     misses *= np.sqrt(np.maximum(1 - saving / (judges.mean(np.square(misses)) + _TINY), 0.5))

@@ -58,3 +58,11 @@ def test_a_stream_of_labels_needs_its_classes():
     assert model.score(X, labels) > 0.9
     with pytest.raises(ValueError, match=r"y holds 8, which is not among \[3, 7\]"):
         model.partial_fit(X[:1], [8])
+
+
+def test_a_few_cases_that_repeat_are_all_learned():
+    cases = np.random.default_rng(0).integers(3, size=(400, 2))
+    labels = cases.sum(axis=1) % 2
+    assert (
+        XCSFClassifier(n_populations=2, random_state=0).fit(cases, labels).score(cases, labels) == 1
+    )

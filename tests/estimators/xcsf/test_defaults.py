@@ -89,3 +89,9 @@ def test_concrete_beats_boosting_and_compacts_to_50_rules(shared_data):
     compact = model.compact(*train)
     assert compact.n_rules_ <= 50
     assert rmse(compact, *test) < 6.19
+
+
+def test_one_wild_input_does_not_spoil_the_rest():
+    X, y = table(wave, 300, lambda x: 0.02)
+    X[0, 0] = 1e6
+    assert fit(X, y).score(*table(wave, 500, lambda x: 0, seed=1)) > 0.95
