@@ -29,10 +29,12 @@ _DISABLED_PASSES = [
 ]
 # Library fusions cannot be part of a kernel, and in some releases they slow short sums sixfold.
 NO_LIBRARY_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
-COMPILER_OPTIONS = NO_LIBRARY_FUSIONS | {
+# A seventh less time to compile, for a twentieth more to run.
+_QUICK_TO_COMPILE = {"xla_backend_optimization_level": 1}
+COMPILER_OPTIONS = {
+    **NO_LIBRARY_FUSIONS,
+    **_QUICK_TO_COMPILE,
     "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
-    # A seventh less time to compile, for a twentieth more to run.
-    "xla_backend_optimization_level": 1,
     # Proves more writes safe to do in place.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
@@ -53,6 +55,12 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
 def jit(function: Callable[..., T]) -> Callable[..., T]:
     """`jax.jit` with the options that suit sums over rules. It too is for the outermost call."""
     return _or_plain(jax.jit(function, compiler_options=NO_LIBRARY_FUSIONS), function)
+
+
+def quick_jit(function: Callable[..., T]) -> Callable[..., T]:
+    """`jit` for a function that runs for about as long as it takes to compile."""
+    options = NO_LIBRARY_FUSIONS | _QUICK_TO_COMPILE
+    return _or_plain(jax.jit(function, compiler_options=options), function)
 
 
 def marked(function: Callable[..., Any]) -> Any:

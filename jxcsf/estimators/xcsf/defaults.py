@@ -26,7 +26,7 @@ def n_steps(n_rows: int, population_size: int) -> int:
 
 
 def refine_steps(n_rows: int) -> int:
-    return int(np.clip(2 * n_rows, 1_000, 10_000))
+    return int(np.clip(1.5 * n_rows, 1_000, 10_000))
 
 
 def default_learner(

@@ -1,6 +1,7 @@
 """Refinement for the estimators, a round at a time, so that no size of table compiles again."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -79,7 +80,7 @@ def refine(
         (start, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
     )
     schedule = np.array([n_rounds * ROUND, plan.step_size], np.float32)
-    chances = np.cumsum(rows.weight)
+    chances, take_round = np.cumsum(rows.weight), _compiled_round(plan.legibility)
 
     def error(rules: xcsf.SoftRules) -> float:
         shares, predictions = votes(learner, rules, judges.X)
@@ -91,16 +92,7 @@ def refine(
         drawn = np.searchsorted(chances, rng.random((ROUND, BATCH_SIZE)) * chances[-1])
         batches = jax.tree.map(lambda column, drawn=drawn: column[drawn], table)
         penalty = np.float32(least / (2 * n_rows))
-        progress, rules = _execute(
-            _round,
-            learner,
-            start,
-            progress,
-            batches,
-            penalty,
-            schedule,
-            legibility=plan.legibility,
-        )
+        progress, rules = take_round(learner, start, progress, batches, penalty, schedule)
         # A round that diverges to NaN is never kept.
         if (judged := error(rules)) <= plan.tolerance * least:
             kept, least = rules, min(least, judged)
@@ -131,6 +123,11 @@ def _no_progress(learner: xcsf.Learner, start: changes.Start) -> refinement.Prog
     """It is all zeros, so only its shapes are ever asked for."""
     none = changes.no_changes(learner, start)
     return none, refinement.adam(refinement.step_sizes(1, 1)).init(none)
+
+
+@functools.cache
+def _compiled_round(legibility: float) -> Callable[..., Any]:
+    return xla.quick_jit(functools.partial(_round, legibility=legibility))
 
 
 def _round(

@@ -36,8 +36,8 @@ class XCSFRegressor(RegressorMixin, XCSFModel):
             `xcsf.SquaredError` on a stream or on a long table that is seen only once.
         n_populations: Independent runs, on all cores, whose predictions are averaged. By default
             8, or 1 for a model that starts with `partial_fit`.
-        refine_steps: Gradient steps after evolution, or 0 for none. By default twice the rows,
-            from 1,000 to 10,000.
+        refine_steps: Gradient steps after evolution, or 0 for none. By default 1.5 times the
+            rows, from 1,000 to 10,000.
         refined_rules: The rules that `fit` keeps of each population, for refinement.
         temperature: How soft a rule's edges are when refinement starts, as a share of its radius.
         early_stopping: Whether evolution and refinement go back to the point at which they did

@@ -49,7 +49,9 @@ class Ignoring:
 
     def cover(self, key: Array, x: Array) -> Masked:
         region_key, mask_key = jax.random.split(key)
-        ignored = jax.random.uniform(mask_key, x.shape, x.dtype) < self.ignored_share
+        draws = jax.random.uniform(mask_key, x.shape, x.dtype)
+        # One input always counts: a first rule that matched everything would end all covering.
+        ignored = (draws < self.ignored_share) & (draws < draws.max())
         return Masked(self.inner.cover(region_key, x), ignored)
 
     def matches(self, region: Masked, x: Array) -> Array:
