@@ -1,7 +1,9 @@
 import _thread
 import pickle
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -224,7 +226,7 @@ def test_a_progress_bar_changes_nothing(model, capsys):
 
 
 @pytest.mark.parametrize("endless", ["n_steps", "refine_steps"])
-def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(endless, monkeypatch):
+def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(endless, monkeypatch, request):
     model = small(n_populations=2).fit(X, Y)
     before, calls = model.predict(X_TEST), iter(range(10**9))
 
@@ -233,6 +235,9 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(endless, monkeypatch):
             _thread.interrupt_main()
 
     monkeypatch.setattr("tqdm.tqdm.update", update)
+    # A process that was started in the background ignores Ctrl-C, and this fit would never end.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(progress=True, **{endless: 10**9}).fit(X, -Y)
     np.testing.assert_array_equal(model.predict(X_TEST), before)
