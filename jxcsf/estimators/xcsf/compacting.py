@@ -43,7 +43,7 @@ def compact(
     learner = evolving.with_pass(replace(teacher.learner, population_size=size), len(training))
     largest = max(size, defaults.largest_population_size(n_inputs))
     empty = evolving.empty(learner, n_inputs, teacher.target_shape, largest)
-    steps = range(defaults.n_steps(len(training), size))
+    steps = range(defaults.n_steps(len(training), size, n_passes=5))
     (population,) = evolving.evolve(learner, [empty], seed[None], training, steps)
 
     sample = training.X[refining.sample_of(training, rng)]

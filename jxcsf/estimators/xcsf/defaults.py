@@ -20,9 +20,9 @@ def population_size(n_rows: int, n_inputs: int) -> int:
     return int(np.clip(1.5 * n_rows, 60, largest_population_size(n_inputs)))
 
 
-def n_steps(n_rows: int, population_size: int) -> int:
-    """Enough to turn the population over, then five passes over a long table, and at least one."""
-    return max(15 * population_size, 2_000, min(5 * n_rows, 200_000), n_rows)
+def n_steps(n_rows: int, population_size: int, n_passes: int = 14) -> int:
+    """Enough to turn the population over, then some passes over a long table, and at least one."""
+    return max(15 * population_size, 2_000, min(n_passes * n_rows, 200_000), n_rows)
 
 
 def refine_steps(n_rows: int) -> int:

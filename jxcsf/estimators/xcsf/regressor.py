@@ -26,7 +26,7 @@ class XCSFRegressor(RegressorMixin, XCSFModel):
         population_size: N, the most micro-classifiers in a population. By default 1.5 times the
             rows, from 60 to 2,000, and fewer for more than 12 inputs.
         n_steps: Learning steps for each population, taken in shuffled passes over the rows.
-            By default 15 N, or up to five passes over a long table.
+            By default 15 N, or up to 14 passes over a long table.
         target_error: epsilon_0, the RMSE below which a rule is accurate, in the units of `y`.
             One number, or one for each output. By default 0.3 of the error of a short run on
             held-out rows.
