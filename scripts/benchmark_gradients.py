@@ -85,7 +85,13 @@ def refinement() -> None:
     for function in (crossed_ridge, sine_in_sine):
         for seed in range(2):
             train, (X, y) = sample(function, 8_000, seed), sample(function, 10_000, 100 + seed)
-            model = XCSFRegressor(population_size=1_000, n_steps=200_000, random_state=seed)
+            model = XCSFRegressor(
+                n_populations=1,
+                refine_steps=0,
+                population_size=1_000,
+                n_steps=200_000,
+                random_state=seed,
+            )
             model.fit(*train)
             jax.clear_caches()  # So that every time includes compilation.
             start = timeit.default_timer()
