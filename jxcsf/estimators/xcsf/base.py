@@ -103,7 +103,7 @@ class XCSFModel(Readable):
         self,
         X: ArrayLike,
         y: ArrayLike,
-        n_steps: int = 3_000,
+        n_steps: int = 8_000,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """A new fitted estimator, whose rules were improved together by gradient descent.
