@@ -21,6 +21,8 @@ from jxcsf.xcsf.population import Population, Rule, Sample
 S = TypeVar("S")
 T = TypeVar("T")
 
+_MOST_UNROLLED = 4
+
 RuleSet = Any
 """Some of a table's rules, such as a match set. Its form belongs to the schedule."""
 
@@ -149,6 +151,9 @@ class Vmapped(RuleTable):
     That suits accelerators, and composes with `vmap` and `grad`. A set is a mask of slots.
     """
 
+    active: Any = True
+    """False within a step that is not due. Its writes are masked, so no old copy need be kept."""
+
     @classmethod
     def open(cls, population: Population) -> Self:
         return cls(population)
@@ -157,7 +162,7 @@ class Vmapped(RuleTable):
         return self.population
 
     def read(self, slot: Array) -> Rule:
-        return jax.tree.map(lambda leaf: leaf[slot], self.population.rules)
+        return jax.tree.map(lambda leaf: jnp.take(leaf, slot, 0, mode="clip"), self.population.rules)
 
     def edit(self, slot: Array, change: Callable[[Rule], Rule]) -> Self:
         # A masked write fuses with its neighbours, where a scatter would be a kernel of its own.
@@ -178,7 +183,7 @@ class Vmapped(RuleTable):
         def change_member(rule: Rule, member: Array) -> Rule:
             return choose(member, change(rule), rule)
 
-        return self._with(rules=jax.vmap(change_member)(self.population.rules, members))
+        return self._with(rules=jax.vmap(change_member)(self.population.rules, members & self.active))
 
     def total(self, term: Callable[[Rule], T], members: Array | None = None) -> T:
         terms = self._evaluate(term, members, elsewhere=0)
@@ -200,12 +205,18 @@ class Vmapped(RuleTable):
     @staticmethod
     def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
         def turn(state: T, i: Array) -> tuple[T, None]:
-            return choose(i < count, body(i, state), state), None
+            return _only_if(i < count, functools.partial(body, i), state), None
+
+        def loop(state: T, unroll: bool = False) -> T:
+            return lax.scan(turn, state, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
 
         if at_most == 1:
             return turn(state, jnp.int32(0))[0]
-        # Unrolled, XLA would repeat the making of a child for every slot that it might go to.
-        return lax.scan(turn, state, jnp.arange(at_most, dtype=jnp.int32))[0]
+        if at_most > _MOST_UNROLLED:
+            return loop(state)
+        # Unrolled turns share one pass over a GPU's memory. A CPU would make a child again for
+        # every slot that it might go to.
+        return lax.platform_dependent(state, cpu=loop, default=functools.partial(loop, unroll=True))
 
     @staticmethod
     def for_rows(function: Callable[[Array], T], X: Array) -> T:
@@ -238,6 +249,23 @@ class Vmapped(RuleTable):
         rules = self.population.rules
         counted = rules.live if members is None else rules.live & members
         return jax.vmap(lambda rule, keep: masked(keep, term(rule), elsewhere))(rules, counted)
+
+
+def _only_if(due: Array, action: Callable[[T], T], state: T) -> T:
+    def is_table(node: Any) -> bool:
+        return isinstance(node, Vmapped)
+
+    def guard(node: Any) -> Any:
+        return replace(node, active=node.active & due) if is_table(node) else node
+
+    def keep(new: Any, old: Any) -> Any:
+        if is_table(old):
+            old = old._with(rules=new.population.rules)
+            new = replace(new, active=old.active)
+        return choose(due, new, old)
+
+    after = action(jax.tree.map(guard, state, is_leaf=is_table))
+    return jax.tree.map(keep, after, state, is_leaf=is_table)
 
 
 def choose(flag: Array, chosen: T, otherwise: T) -> T:
