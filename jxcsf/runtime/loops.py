@@ -64,6 +64,7 @@ class Loops(RuleTable):
         conditions = jax.tree.map(_from_columns, rules.condition)
         return replace(self.population, rules=replace(rules, condition=conditions))
 
+    @jax.jit  # A step reads dozens of times, and this traces and lowers it once.
     def read(self, slot: Array) -> Rule:
         return self._map_leaves(lambda leaf, axis: _take(leaf, slot, axis))
 
@@ -194,12 +195,16 @@ class Loops(RuleTable):
         return replace(jax.tree.map(lambda _: 0, rules), condition=last)
 
     def _in_block(self, block: Array, function: Callable[[Rule], T]) -> T:
+        return jax.vmap(function, (self._slot_axes,))(self._block(block))
+
+    @jax.jit
+    def _block(self, block: Array) -> Rule:
         def cut(leaf: Array, axis: int) -> Array:
             return lax.dynamic_slice_in_dim(
                 leaf, block * BLOCK, BLOCK, axis, allow_negative_indices=False
             )
 
-        return jax.vmap(function, (self._slot_axes,))(self._map_leaves(cut))
+        return self._map_leaves(cut)
 
     def _zero(self, term: Callable[[Rule], T]) -> T:
         shapes = jax.eval_shape(lambda: term(self.read(jnp.int32(0))))

@@ -13,9 +13,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxprs_in_params
-from jax.extend.random import define_prng_impl
 
-from jxcsf.xcsf.keys import key_from_words, seed_words
+from jxcsf.xcsf.keys import quick_branching
 
 T = TypeVar("T")
 
@@ -91,30 +90,14 @@ slots_last.defjvp(lambda primals, tangents: (slots_last(*primals), *tangents))
 
 
 def drawing_once(key: Array) -> Array:
-    """A run's key whose draws are the same, but are each computed before they are used.
+    """A key for a step, whose draws are each computed before they are used.
 
     XLA otherwise repeats the generator inside every operation that reads one of its numbers.
     """
     return jax.random.wrap_key_data(jax.random.key_data(key), impl=_FENCED_DRAWS)
 
 
-def _fenced_keys(derive: Callable[[Array, Any], Array]) -> Callable[[Array, Any], Array]:
-    return lambda words, detail: fence(jax.random.key_data(derive(key_from_words(words), detail)))
-
-
-def _fenced_bits(words: Array, width: int, shape: Any) -> Array:
-    return fence(jax.random.bits(key_from_words(words), shape, f"uint{width}"))
-
-
-_FENCED_DRAWS = define_prng_impl(
-    key_shape=(2,),
-    seed=lambda seed: seed_words(jax.random.key(seed)),
-    split=_fenced_keys(jax.random.split),
-    fold_in=_fenced_keys(jax.random.fold_in),
-    random_bits=_fenced_bits,
-    name="fenced",
-    tag="fenced",
-)
+_FENCED_DRAWS = quick_branching(fence)
 
 
 @jax.jit

@@ -1,6 +1,7 @@
 """The public functions of the core: check the arguments, then run the algorithm."""
 
 import functools
+import math
 from dataclasses import replace
 
 import jax
@@ -16,7 +17,7 @@ from jxcsf.xcsf.actions import predict_actions
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.cycle import Info, learn_each
 from jxcsf.xcsf.delete import spare_slots
-from jxcsf.xcsf.keys import key_from_words, seed_words
+from jxcsf.xcsf.keys import key_from_words, placeholder_key, seed_words
 from jxcsf.xcsf.learner import MAX_POPULATION_SIZE, Learner
 from jxcsf.xcsf.match import by_action, count_by_action, match
 from jxcsf.xcsf.population import Population, Sample
@@ -156,8 +157,8 @@ def _empty(
     learner: Learner, n_inputs: int, target_shape: tuple[int, ...], dtype: jnp.dtype, capacity: int
 ) -> Population:
     # Free slots hold a valid rule, since a schedule may compute on them and mask the result.
-    key, x = key_from_words(jnp.zeros(2, jnp.uint32)), jnp.zeros(n_inputs, dtype)
-    rule = covering_rule(key, learner, x, target_shape[0] if target_shape else 1)
+    x, n_outputs = jnp.zeros(n_inputs, dtype), math.prod(target_shape)
+    rule = covering_rule(placeholder_key(), learner, x, n_outputs)
     zero = jnp.int32(0)
     rules = jax.tree.map(
         lambda leaf: jnp.broadcast_to(leaf, (capacity, *leaf.shape)), replace(rule, numerosity=zero)

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from jxcsf.checks import as_array, is_traced, require_finite, require_flag, require_number
 from jxcsf.xcsf.cover import covering_rule
 from jxcsf.xcsf.delete import spare_slots
-from jxcsf.xcsf.keys import key_from_words
+from jxcsf.xcsf.keys import placeholder_key
 from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.payoff import Transition
 from jxcsf.xcsf.population import Population, Sample
@@ -135,9 +135,8 @@ def _form_of_rules(learner: Any, types: tuple, n_inputs: int, dtype: jnp.dtype) 
     """The structure of the rules that learners of a structure make. A stream asks at every call."""
 
     def example() -> Any:
-        key, x = key_from_words(jnp.zeros(2, jnp.uint32)), jnp.zeros(n_inputs, dtype)
         blank = learner.unflatten([jnp.zeros(*leaf) for leaf in types])
-        return covering_rule(key, blank, x, n_outputs=1)
+        return covering_rule(placeholder_key(), blank, jnp.zeros(n_inputs, dtype), n_outputs=1)
 
     return str(jax.tree.structure(jax.eval_shape(example)))
 

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ from jxcsf.xcsf.match import action_set, advocates
 from jxcsf.xcsf.population import Rule, newborn
 from jxcsf.xcsf.schedule import RuleSet, RuleTable, choose
 from jxcsf.xcsf.subsume import may_subsume
-
-T = TypeVar("T")
 
 N_CHILDREN = 2
 
@@ -42,18 +40,18 @@ def evolve(
     members = action_set(rules, matching, action)
     selection_key, crossover_key, *mutation_keys = jax.random.split(key, 2 + N_CHILDREN)
     first, second = learner.selection.parents(selection_key, rules, members)
-    one, other = rules.read(first), rules.read(second)
+    parents = jax.vmap(rules.read)(jnp.stack([first, second]))
+    mates = jax.vmap(rules.read)(jnp.stack([second, first]))
     # The children share a crossover key, so each gets the genes that the other gave up.
     children = jax.vmap(functools.partial(breed, crossover_key, learner=learner, x=x))(
-        jnp.stack(mutation_keys), _pair(one, other), _pair(other, one)
+        jnp.stack(mutation_keys), parents, mates
     )
     now = rules.time
-    copied = _pair(_genes(one), _genes(other))
-    condition, new_action = choose(now > learner.condense_after, copied, _genes(children))
+    condition, new_action = choose(now > learner.condense_after, _genes(parents), _genes(children))
     rules, children = rules.settle(replace(children, condition=condition, action=new_action))
 
     def add_child(i: Array, state: tuple[RuleTable, RuleSet]) -> tuple[RuleTable, RuleSet]:
-        child = jax.tree.map(lambda leaf: leaf[i], children)
+        child = jax.tree.map(lambda leaf: leaf[i.astype(jnp.uint32)], children)
         return _adopt(learner, *state, child, choose(i == 0, (first, second), (second, first)))
 
     rules = rules.update(lambda rule: replace(rule, timestamp=now), members)
@@ -115,7 +113,3 @@ def _adopt(
 
 def _genes(rule: Rule) -> tuple[Any, Array | None]:
     return rule.condition, rule.action
-
-
-def _pair(one: T, other: T) -> T:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), one, other)

@@ -4,10 +4,19 @@ Steps draw from Philox, which is a few multiplications. JAX's default generator 
 than the rest of a small step.
 """
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.extend.random import define_prng_impl
 from jax.typing import ArrayLike
+
+_MULTIPLIERS = np.array([0x915F77F5, 0xADB4A92D], np.uint32)
+"""Two good ones for congruential generators (Steele and Vigna 2022)."""
 
 
 @jax.jit
@@ -23,5 +32,46 @@ def key_from_words(words: ArrayLike) -> Array:
 
 def world_key(key: Array, step: Array) -> Array:
     """The key for what happens outside the population at a step, such as drawing a sample."""
-    # The learner folds in its steps from 1, which leaves 0 for the world.
     return jax.random.fold_in(jax.random.fold_in(key, 0), step)
+
+
+def quick_branching(finish: Callable[[Array], Array] = lambda bits: bits) -> Any:
+    """A kind of key that draws from Philox, but splits and folds with one multiplication.
+
+    Philox needs its keys to differ, not to look random (Salmon et al. 2011). Scrambling them too
+    would double what a step spends on it. So the words of such a key are no random numbers.
+
+    Args:
+        finish: Applied to the bits of each draw.
+    """
+
+    def fold_in(words: Array, index: Array) -> Array:
+        return words * _MULTIPLIERS + (index + 1)
+
+    def split(words: Array, shape: tuple[int, ...]) -> Array:
+        return fold_in(words, jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(*shape, 1))
+
+    def draw(words: Array, width: int, shape: tuple[int, ...]) -> Array:
+        return finish(jax.random.bits(key_from_words(words), shape, f"uint{width}"))
+
+    return define_prng_impl(
+        key_shape=(2,),
+        seed=lambda seed: seed_words(jax.random.key(seed)),
+        split=split,
+        fold_in=fold_in,
+        random_bits=draw,
+        name="quick_branching",
+    )
+
+
+def placeholder_key() -> Array:
+    """A key whose draws are a fixed pattern, for values that are never used. It compiles fast."""
+    return jax.random.wrap_key_data(jnp.zeros(2, jnp.uint32), impl=_PLACEHOLDERS)
+
+
+def _pattern(bits: Array) -> Array:
+    stride = bits.dtype.type(0.618034 * np.iinfo(bits.dtype).max)
+    return stride * jnp.arange(1, bits.size + 1, dtype=bits.dtype).reshape(bits.shape)
+
+
+STEP_KEYS, _PLACEHOLDERS = quick_branching(), quick_branching(_pattern)

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jxcsf.pytree import pytree
+from jxcsf.xcsf.keys import STEP_KEYS
 from jxcsf.xcsf.population import Population, Rule, Sample
 
 S = TypeVar("S")
@@ -106,8 +107,8 @@ class RuleTable(abc.ABC):
 
     @staticmethod
     def own_key(key: Array) -> Array:
-        """A key that gives the same numbers, in the way that suits the schedule."""
-        return key
+        """A run's key in the form that steps use. Every schedule's gives the same numbers."""
+        return jax.random.wrap_key_data(jax.random.key_data(key), impl=STEP_KEYS)
 
     def when(self, needed: Array, action: Callable[[T], T], state: T) -> T:
         """Apply `action` only if it is needed."""

@@ -51,9 +51,10 @@ class Tournament:
         log_absent = jnp.log1p(jnp.negative(self.share))
 
         def score(rule: Rule) -> Array:
-            # A folded key is two random words already, and drawing from it would double the cost.
-            words = jax.random.key_data(jax.random.fold_in(key, rule.id))[:2]
-            luck = ((words >> 8) + 1).astype(jnp.int32).astype(rule.fitness.dtype) / 2**24
+            # Half of a word for each of the two tournaments, since a draw is most of the cost.
+            word = jax.random.bits(jax.random.fold_in(key, rule.id), dtype=jnp.uint32)
+            halves = (word >> jnp.uint32([0, 16])) & 0xFFFF
+            luck = (halves + 1).astype(jnp.int32).astype(rule.fitness.dtype) / 2**16
             # The round in which the rule's first copy is called, if rounds repeat until one is.
             rounds = jnp.floor(jnp.log(luck) / (rule.copies * log_absent))
             # Fitness is at most 1, so it only decides within a round.

@@ -264,15 +264,18 @@ class XCSFModel(Readable):
         return held_out
 
     def _compiling_refinement(self, rows: Rows) -> contextlib.AbstractContextManager:
-        """One round on a stand-in with one rule, which compiles all that `_refine` needs."""
+        """One round on a stand-in with one rule, which compiles what evolution is followed by."""
         stand_in, empty = copy.copy(self), self.populations_[0]
         only_first: Any = (np.arange(empty.capacity) == 0).astype(np.int32)
         member = replace(empty, rules=replace(empty.rules, numerosity=only_first))
         stand_in._ensemble = replace(self._ensemble, members=[member])
-        return rehearsing(
-            lambda: stand_in._refine(rows.at_most(64), 1, self.refined_rules, 1, lambda _: None),
-            form=(jax.tree.structure((self.learner_, empty)), self.refined_rules),
-        )
+
+        def rehearse() -> None:
+            if self.target_error is None:
+                evolving.pilot_error(stand_in.learner_, member, rows.at_most(1))
+            stand_in._refine(rows.at_most(64), 1, self.refined_rules, 1, lambda _: None)
+
+        return rehearsing(rehearse, (jax.tree.structure((self.learner_, empty)), self.refined_rules))
 
     @contextlib.contextmanager
     def _progress_bar(self, total: int) -> Iterator[Progress]:

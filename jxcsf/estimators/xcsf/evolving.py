@@ -141,10 +141,15 @@ def choose_target_error(
     (held_out,) = held_out_masks(len(rows), 1, seed[0])
     steps, judges = range(min(n_steps // 2 + 1, 20_000)), rows[held_out].at_most(BLOCK)
     (population,) = evolve(learner, [empty], seed[None], rows[~held_out], steps)
+    error = pilot_error(learner, population, judges)
+    return with_target_error(learner, float(np.clip(_SHARE_OF_PILOT * error, _LEAST_ERROR, 1)))
+
+
+def pilot_error(learner: xcsf.Learner, population: xcsf.Population, judges: Rows) -> float:
+    """The RMSE on a few rows, by the way of predicting that is quickest to compile."""
     weights, predictions = votes(replace(learner, mix_by_variance=False), population, judges.X)
     misses = (weights[..., None] * predictions).sum(axis=1) - judges.y
-    error = np.sqrt(judges.mean(np.square(misses)).mean())
-    return with_target_error(learner, float(np.clip(_SHARE_OF_PILOT * error, _LEAST_ERROR, 1)))
+    return np.sqrt(judges.mean(np.square(misses)).mean())
 
 
 def with_target_error(learner: xcsf.Learner, target_error: float) -> xcsf.Learner:
