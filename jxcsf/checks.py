@@ -1,6 +1,6 @@
 """Argument checks. Traced values have no contents to check, so they pass."""
 
-import operator
+import math
 from typing import Any
 
 import jax
@@ -30,25 +30,19 @@ def require_number(
     """Raise a ValueError naming `name` unless `value` holds only finite numbers in range."""
     if is_traced(value):
         return
-    limits = [
-        (words, compare, limit)
-        for words, compare, limit in [
-            ("above", operator.gt, above),
-            ("at least", operator.ge, at_least),
-            ("at most", operator.le, at_most),
-            ("below", operator.lt, below),
-        ]
-        if limit is not None
-    ]
-    array = np.asarray(value)
+    least, most = _extremes(value, whole)
     if (
-        array.dtype.kind in ("iu" if whole else "iuf")
-        and np.isfinite(array).all()
-        and all(compare(array, limit).all() for _, compare, limit in limits)
+        -math.inf < least
+        and most < math.inf
+        and (above is None or least > above)
+        and (at_least is None or least >= at_least)
+        and (at_most is None or most <= at_most)
+        and (below is None or most < below)
     ):
         return
     kind = "a whole number" if whole else "a finite number"
-    span = " and".join(f" {words} {limit:,}" for words, _, limit in limits)
+    limits = {"above": above, "at least": at_least, "at most": at_most, "below": below}
+    span = " and".join(f" {words} {at:,}" for words, at in limits.items() if at is not None)
     raise ValueError(f"{name} must be {kind}{span}, got {value!r}")
 
 
@@ -68,3 +62,13 @@ def require_flag(name: str, value: Any) -> None:
     """Raise a ValueError naming `name` unless `value` is true or false."""
     if not is_traced(value) and np.asarray(value).dtype != bool:
         raise ValueError(f"{name} must be True or False, got {value!r}")
+
+
+def _extremes(value: Any, whole: bool) -> tuple[float, float]:
+    """The least and the most of some numbers, or NaN for anything else."""
+    array = np.asarray(value)
+    if array.dtype.kind not in ("iu" if whole else "iuf"):
+        return math.nan, math.nan
+    if array.size == 1:
+        return array.item(), array.item()  # A stream checks dozens of these at every call.
+    return (array.min(), array.max()) if array.size else (math.inf, -math.inf)

@@ -129,7 +129,8 @@ def compile_step(variant: str, size: str) -> tuple[Any, int]:
     X = np.zeros((chunk_length(xcsf.Vmapped), n_inputs), np.float32)
     population = xcsf.init(learner, X, X[:, 0], capacity=n_slots)
     learner = dataclasses.replace(learner, population_size=population_size).astype(X.dtype)
-    run = np.zeros(2, np.uint32), learner, population, xcsf.Sample(X, X[:, :1], X[:, 0])
+    samples = xcsf.Sample(X, X[:, :1], X[:, 0])
+    run = np.zeros(2, np.uint32), learner, population, samples, np.int32(len(X))
     topology = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x1")
     on_gpu = jax.sharding.SingleDeviceSharding(topology.devices[0])
     batch = jax.tree.map(

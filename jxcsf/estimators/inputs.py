@@ -44,9 +44,12 @@ def targets(estimator: BaseEstimator, y: Any, X: np.ndarray) -> np.ndarray:
     """Numeric targets for the rows `X`, as finite float64 in their own shape."""
     require_targets(estimator, y)
     _refuse_non_numbers("y", y)
-    array = check_array(
-        y, dtype=np.float64, order="C", ensure_2d=False, ensure_all_finite=False, input_name="y"
-    )
+    if _is_plain(y) and y.ndim in (1, 2):
+        array = np.ascontiguousarray(y, np.float64)
+    else:
+        array = check_array(
+            y, dtype=np.float64, order="C", ensure_2d=False, ensure_all_finite=False, input_name="y"
+        )
     if len(array) != len(X):
         raise ValueError(
             f"X has {len(X)} rows but y has {len(array)}: inconsistent numbers of samples"
@@ -85,10 +88,14 @@ def _as_fitted(estimator: BaseEstimator, X: Any) -> np.ndarray | None:
     names = getattr(estimator, "feature_names_in_", None)
     if type(X) is pd.DataFrame and names is not None and X.columns.tolist() == names.tolist():
         X = X.to_numpy()
-    elif type(X) is not np.ndarray or names is not None:
+    elif names is not None:
         return None
-    is_plain = X.dtype.kind in "fi" and X.size and X.shape[1:] == (estimator.n_features_in_,)
-    return np.ascontiguousarray(X, np.float64) if is_plain and np.isfinite(X).all() else None
+    fits = _is_plain(X) and X.shape[1:] == (estimator.n_features_in_,) and np.isfinite(X).all()
+    return np.ascontiguousarray(X, np.float64) if fits else None
+
+
+def _is_plain(values: Any) -> bool:
+    return type(values) is np.ndarray and values.dtype.kind in "fi" and values.size > 0
 
 
 def _refuse_non_numbers(name: str, table: Any) -> None:

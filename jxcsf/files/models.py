@@ -1,6 +1,7 @@
 """Saved models: one `.npz` file with a JSON header, and no pickle."""
 
 import contextlib
+import functools
 import importlib.metadata
 import json
 import os
@@ -119,6 +120,7 @@ def _reporting_damage() -> Iterator[None]:
         raise ValueError(f"it is truncated or damaged ({error})") from error
 
 
+@functools.cache
 def _release() -> str:
     try:
         return importlib.metadata.version("jxcsf")

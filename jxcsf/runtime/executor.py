@@ -173,6 +173,8 @@ def stream_runs(
 
 def group_runs(runs: Sequence[Any]) -> list[np.ndarray]:
     """The positions of the runs, grouped by what would be compiled for them."""
+    if len(runs) == 1:
+        return [np.zeros(1, int)]
     groups: dict[Any, list[int]] = {}
     for i, run in enumerate(runs):
         leaves, structure = jax.tree.flatten(run)

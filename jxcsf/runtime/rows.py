@@ -1,10 +1,13 @@
 """Feeding a table of any length to functions that are compiled for a fixed number of rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
 
+from jxcsf.runtime.executor import Executor
 from jxcsf.xcsf.population import Sample
 
 RowSource = Callable[[int, int], Sample]
@@ -14,12 +17,17 @@ _SHUFFLED_AT_ONCE = 4096
 _CHUNKS_AHEAD = 3
 
 
-def in_order(table: Sample, first_step: int, batch_shape: tuple[int, ...]) -> RowSource:
-    """A table's rows as they stand, the first of them at `first_step`."""
+def in_order(table: Sample, execute: Executor) -> RowSource:
+    """A table's rows as they stand, and zeros after its end."""
 
     def rows(start: int, count: int) -> Sample:
-        indices = np.arange(count) + (start - first_step)
-        return _take(table, np.broadcast_to(indices, (*batch_shape, count)))
+        def cut(column: np.ndarray) -> np.ndarray:
+            part = column[start : start + count]
+            padded = np.zeros((count, *part.shape[1:]), part.dtype)
+            padded[: len(part)] = part
+            return padded
+
+        return execute.share(jax.tree.map(cut, table))
 
     return rows
 
@@ -42,10 +50,11 @@ class ShuffledPasses:
 
     Args:
         seeds: Words of entropy, with the executor's batch shape in front.
+        skipped: For each seed, a mask of the rows that come with a weight of 0.
     """
 
-    def __init__(self, table: Sample, seeds: np.ndarray) -> None:
-        self._table, self._seeds = table, seeds
+    def __init__(self, table: Sample, seeds: np.ndarray, skipped: np.ndarray | None = None) -> None:
+        self._table, self._seeds, self._skipped = table, seeds, skipped
         n_rows = len(table.x)
         # Short tables are shuffled several passes at a time, as seeding costs more than they do.
         self._passes = np.tile(
@@ -59,7 +68,12 @@ class ShuffledPasses:
             round_, offset = divmod(step, self._passes.size)
             pieces.append(self._order(round_)[..., offset : offset + start + count - step])
             step += pieces[-1].shape[-1]
-        return _take(self._table, np.concatenate(pieces, axis=-1))
+        drawn = np.concatenate(pieces, axis=-1)
+        samples = jax.tree.map(lambda column: column.take(drawn, axis=0, mode="clip"), self._table)
+        if self._skipped is None:
+            return samples
+        weight: Any = np.where(np.take_along_axis(self._skipped, drawn, -1), 0, samples.weight)
+        return replace(samples, weight=weight)
 
     def _order(self, round_: int) -> np.ndarray:
         def shuffle(seed: np.ndarray) -> np.ndarray:
@@ -68,7 +82,3 @@ class ShuffledPasses:
         if self._latest[0] != round_:
             self._latest = (round_, np.apply_along_axis(shuffle, -1, self._seeds))
         return self._latest[1]
-
-
-def _take(table: Sample, indices: np.ndarray) -> Sample:
-    return jax.tree.map(lambda column: column.take(indices, axis=0, mode="clip"), table)

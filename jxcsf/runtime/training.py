@@ -1,7 +1,7 @@
 """Training, in chunks of one shape so that new data does not compile again."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -14,11 +14,14 @@ from jxcsf.runtime.executor import Executor, map_runs
 from jxcsf.runtime.loops import Loops
 from jxcsf.runtime.rows import RowSource, ShuffledPasses, in_order
 from jxcsf.xcsf import arguments
-from jxcsf.xcsf.cycle import learn_each
+from jxcsf.xcsf.cycle import learn_or_skip
 from jxcsf.xcsf.keys import key_from_words, seed_words
 from jxcsf.xcsf.learner import MAX_STEPS, Learner
 from jxcsf.xcsf.population import Population, Sample
-from jxcsf.xcsf.schedule import Schedule
+from jxcsf.xcsf.schedule import RuleTable, Schedule
+
+_WORK_BETWEEN_LOOKS = 3e8
+"""The numbers of local models that are updated between two looks for Ctrl-C."""
 
 
 def fit(
@@ -61,12 +64,12 @@ def fit_many(
     progress: Callable[[float], Any] = lambda n_runs: None,
 ) -> list[Population]:
     """`fit` for independent populations of the same age, each with its key, on all cores."""
-    first = populations[0]
+    first, *others = populations
     learner.check(first.n_inputs)
     arguments.require_room(learner, min(population.capacity for population in populations))
     arguments.require_parts(learner, first)
     start = int(first.time)
-    if any(population.time != start for population in populations):
+    if any(int(population.time) != start for population in others):
         raise ValueError("populations must all have taken the same number of steps")
     table = arguments.with_actions(first, arguments.samples(first, X, y, sample_weight), actions)
     if not table.weight.all():
@@ -75,28 +78,48 @@ def fit_many(
         raise ValueError("X has no rows to learn from, or sample_weight is zero for all of them")
     length = len(table.x) if n_steps is None else n_steps
     require_number("n_steps", length, whole=True, at_least=0, at_most=MAX_STEPS - start)
-    learner = learner.astype(first.dtype)
-
-    def work(run: tuple[np.ndarray, Population], execute: Executor) -> Population:
-        seed, population = run
-        rows = (
-            in_order(table, start, execute.batch_shape)
-            if n_steps is None
-            else ShuffledPasses(table, seed)
-        )
-        steps = range(start, start + length)
-        return train(execute, seed, execute.share(learner), population, rows, steps, length)
-
-    runs = [(np.asarray(seed_words(key)), p) for key, p in zip(keys, populations, strict=True)]
-    return require_converged(learner, map_runs(work, runs, schedule=schedule, progress=progress))
+    steps = None if n_steps is None else range(start, start + length)
+    seeds = [np.asarray(seed_words(key)) for key in keys]
+    return train_many(seeds, learner, populations, table, steps, None, schedule, progress)
 
 
-def require_converged(learner: Learner, populations: list[Population]) -> list[Population]:
-    """The populations, unless training has filled one with NaN."""
-    if not all(np.isfinite(population.rules.fitness).all() for population in populations):
+def train_many(
+    seeds: Sequence[np.ndarray] | np.ndarray,
+    learner: Learner,
+    populations: Sequence[Population],
+    table: Sample,
+    steps: range | None,
+    held_out: np.ndarray | None = None,
+    schedule: Schedule | None = None,
+    progress: Callable[[float], Any] = lambda n_runs: None,
+) -> list[Population]:
+    """`fit_many`, with arguments that are already checked.
+
+    Args:
+        seeds: Two random words for each population.
+        steps: Those to take of the shuffled passes over the table, or None for each row in order.
+        held_out: For each population, a mask of the rows whose steps it skips in those passes.
+    """
+    span = _span(learner, populations[0])
+    settings = learner.astype(populations[0].dtype)
+    taken = range(len(table.x)) if steps is None else steps
+
+    def work(run: tuple[np.ndarray, Any, Population], execute: Executor) -> Population:
+        seed, skipped, population = run
+        rows = in_order(table, execute) if steps is None else ShuffledPasses(table, seed, skipped)
+        shared = execute.share(settings)
+        for start in range(0, len(taken), span):
+            part = taken[start : start + span]
+            population = train(execute, seed, shared, population, rows, part, len(taken))
+        return population
+
+    masks = [None] * len(seeds) if held_out is None else held_out
+    runs = list(zip(seeds, masks, populations, strict=True))
+    trained = map_runs(work, runs, schedule=schedule, progress=progress)
+    if not all(np.isfinite(population.rules.fitness).all() for population in trained):
         parts = f"{type(learner.predictor).__name__} or {type(learner.error).__name__}"
         raise ValueError(f"training diverged to NaN in {parts}: try a smaller step, or scaled data")
-    return populations
+    return trained
 
 
 def train(
@@ -112,29 +135,41 @@ def train(
     chunk = chunk_length(execute.schedule)
     for start in steps[::chunk]:
         samples, count = rows(start, chunk), min(chunk, steps.stop - start)
-        if count < chunk:
-            weight: Any = np.where(np.arange(chunk) < count, samples.weight, 0)
-            samples = replace(samples, weight=weight)
-        # Waiting keeps the queue short, so progress is true and Ctrl-C acts at once.
-        jax.block_until_ready(population.time)
-        population = execute(
-            learn_chunk, seed, learner, population, samples, schedule=execute.schedule
-        )
+        if isinstance(population.time, Array):
+            # Waiting keeps the queue short, so progress is true and Ctrl-C acts at once.
+            population.time.block_until_ready()
+        state = seed, learner, population, samples, execute.share(np.int32(count))
+        population = execute(learn_chunk, *state, schedule=execute.schedule)
         execute.advance(count / n_steps)
     return population
 
 
 def chunk_length(schedule: Schedule) -> int:
-    """The steps that one compiled call takes."""
-    # A loop skips padding for next to nothing, while an accelerator computes all of it.
+    """The most steps that one compiled call takes."""
+    # A loop stops where the padding starts, while an accelerator computes all of it.
     return 4096 if schedule is Loops else 250
 
 
 def learn_chunk(
-    seed: Array, learner: Learner, population: Population, samples: Sample, *, schedule: Schedule
+    seed: Array,
+    learner: Learner,
+    population: Population,
+    samples: Sample,
+    length: Array,
+    *,
+    schedule: Schedule,
 ) -> Population:
-    """The function that is compiled for training."""
-    rules, _ = learn_each(
-        key_from_words(seed), learner, schedule.open(population), samples, predicts=False
-    )
-    return rules.close()
+    """The function that is compiled for learning from the first `length` samples."""
+
+    def step(i: Array, rules: RuleTable) -> RuleTable:
+        sample = jax.tree.map(lambda column: column[i], samples)
+        return learn_or_skip(key_from_words(seed), learner, rules, sample, predicts=False)[0]
+
+    return schedule.repeat(length, step, schedule.open(population), at_most=len(samples.x)).close()
+
+
+def _span(learner: Learner, population: Population) -> int:
+    """Few enough steps that large models still answer Ctrl-C."""
+    n_numbers = sum(leaf.size for leaf in jax.tree.leaves(population.rules.model))
+    per_step = n_numbers / population.capacity * 10 * math.sqrt(learner.population_size)  # type: ignore[arg-type]
+    return max(int(_WORK_BETWEEN_LOOKS / per_step), 16)

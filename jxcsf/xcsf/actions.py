@@ -11,7 +11,7 @@ from jxcsf.xcsf.learner import Learner
 from jxcsf.xcsf.match import by_action, match, or_nearest
 from jxcsf.xcsf.mix import mix, say
 from jxcsf.xcsf.population import Rule
-from jxcsf.xcsf.schedule import RuleSet, RuleTable
+from jxcsf.xcsf.schedule import RuleSet, RuleTable, choose
 
 
 @pytree
@@ -25,6 +25,10 @@ class Choice:
     def none(cls) -> "Choice":
         """What comes before an episode's first choice."""
         return cls(jnp.int32(0), jnp.int32(0))
+
+    def held(self) -> "Choice":
+        """The next choice, while steps are left."""
+        return Choice(self.action, self.steps_left - 1)
 
 
 def choose_action(key: Array, learner: Learner, rules: RuleTable, x: Array, last: Choice) -> Choice:
@@ -42,8 +46,7 @@ def choose_action(key: Array, learner: Learner, rules: RuleTable, x: Array, last
     action = lax.argmax(jnp.where(eligible, priority, -1), 0, jnp.int32)
     # One random action in n is held for n steps or more. Where the rules prefer none, it is random.
     duration = jnp.minimum((1 / (1 - patience)).astype(jnp.int32), learner.longest_exploration)
-    steps = jnp.where(holding, last.steps_left, jnp.where(eligible.all(), duration, 1))
-    return Choice(jnp.where(holding, last.action, action), steps - 1)
+    return choose(holding, last.held(), Choice(action, jnp.where(eligible.all(), duration - 1, 0)))
 
 
 def prediction_array(learner: Learner, rules: RuleTable, x: Array) -> Array:

@@ -15,7 +15,7 @@ from jxcsf.sizes import padded_size
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.actions import predict_actions
 from jxcsf.xcsf.cover import covering_rule
-from jxcsf.xcsf.cycle import Info, learn_each
+from jxcsf.xcsf.cycle import Info, learn_or_skip
 from jxcsf.xcsf.delete import spare_slots
 from jxcsf.xcsf.keys import key_from_words, placeholder_key, seed_words
 from jxcsf.xcsf.learner import MAX_POPULATION_SIZE, Learner
@@ -170,8 +170,8 @@ def _empty(
 def _fit(
     key: Array, learner: Learner, population: Population, samples: Sample, schedule: Schedule
 ) -> tuple[Population, Info]:
-    learner = learner.astype(population.dtype)
-    rules, infos = learn_each(key, learner, schedule.open(population), samples)
+    visit = functools.partial(learn_or_skip, key, learner.astype(population.dtype))
+    rules, infos = schedule.for_samples(visit, schedule.open(population), samples)
     prediction = infos.prediction.reshape(len(samples.x), *population.target_shape)
     return rules.close(), replace(infos, prediction=prediction)
 

@@ -105,8 +105,8 @@ def require_room(learner: Learner, capacity: int) -> None:
 
 def require_parts(learner: Learner, population: Population) -> None:
     """Refuse a learner whose kinds of part are not those that made the population."""
-    leaves, structure = jax.tree.flatten(learner.astype(population.dtype))
-    types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    leaves, structure = jax.tree.flatten(learner)
+    types = tuple((array.shape, array.dtype) for array in map(as_array, leaves))
     needed = _form_of_rules(structure, types, population.n_inputs, population.dtype)
     made = str(jax.tree.structure(population.rules))
     if made != needed or population.n_actions != learner.n_actions:
@@ -135,7 +135,7 @@ def _form_of_rules(learner: Any, types: tuple, n_inputs: int, dtype: jnp.dtype) 
     """The structure of the rules that learners of a structure make. A stream asks at every call."""
 
     def example() -> Any:
-        blank = learner.unflatten([jnp.zeros(*leaf) for leaf in types])
+        blank = learner.unflatten([np.zeros(*leaf) for leaf in types]).astype(dtype)
         return covering_rule(placeholder_key(), blank, jnp.zeros(n_inputs, dtype), n_outputs=1)
 
     return str(jax.tree.structure(jax.eval_shape(example)))

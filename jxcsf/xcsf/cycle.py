@@ -1,4 +1,4 @@
-"""One learning step, and a run of them."""
+"""One learning step."""
 
 from dataclasses import replace
 
@@ -53,18 +53,14 @@ def learn(
     return rules, Info(prediction, rules.count(found), due)
 
 
-def learn_each(
-    key: Array, learner: Learner, rules: RuleTable, samples: Sample, predicts: bool = True
+def learn_or_skip(
+    key: Array, learner: Learner, rules: RuleTable, sample: Sample, predicts: bool = True
 ) -> tuple[RuleTable, Info]:
-    """Learn from samples in order. One of weight 0 is skipped, and is not counted as a step."""
-
-    def visit(rules: RuleTable, sample: Sample) -> tuple[RuleTable, Info]:
-        skipped = Info(jnp.zeros_like(sample.y), jnp.int32(0), jnp.bool_(False))
-        counts = sample.weight > 0
-        # A schedule may compute a skipped step and discard it, so that step must stay finite.
-        sample = replace(sample, weight=jnp.where(counts, sample.weight, 1))
-        return rules.when(
-            counts, lambda s: learn(key, learner, s[0], sample, predicts), (rules, skipped)
-        )
-
-    return rules.for_samples(visit, rules, samples)
+    """`learn`, unless the sample has a weight of 0. That is not counted as a step."""
+    skipped = Info(jnp.zeros_like(sample.y), jnp.int32(0), jnp.bool_(False))
+    counts = sample.weight > 0
+    # A schedule may compute a skipped step and discard it, so that step must stay finite.
+    sample = replace(sample, weight=jnp.where(counts, sample.weight, 1))
+    return rules.when(
+        counts, lambda s: learn(key, learner, s[0], sample, predicts), (rules, skipped)
+    )

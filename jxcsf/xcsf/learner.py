@@ -1,6 +1,7 @@
 """The settings of XCSF."""
 
 import dataclasses
+import functools
 from typing import Any, Self
 
 import jax
@@ -137,17 +138,23 @@ class Learner:
 
     def astype(self, dtype: jnp.dtype) -> Self:
         """The same learner as arrays, so that a run computes in its data's precision alone."""
-        counts = {
-            field.name: as_array(getattr(self, field.name)).astype(np.int32)
-            for field in dataclasses.fields(self)
-            if field.metadata.get("limits", {}).get("whole")
-        }
+        leaves, structure = jax.tree.flatten(self)
+        return structure.unflatten(
+            _cast(as_array(leaf), np.int32 if is_count else dtype)
+            for leaf, is_count in zip(leaves, _counts(structure), strict=True)
+        )
 
-        def cast(leaf: ArrayLike) -> ArrayLike:
-            array = as_array(leaf)
-            return array if array.dtype == bool else array.astype(dtype)
 
-        return dataclasses.replace(jax.tree.map(cast, self), **counts)
+def _cast(array: Any, dtype: Any) -> Any:
+    return array if array.dtype == bool else array.astype(dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _counts(structure: Any) -> list[bool]:
+    """Which leaves of a learner are whole numbers."""
+    blank = structure.unflatten([False] * structure.num_leaves)
+    fields = [f for f in dataclasses.fields(blank) if f.metadata.get("limits", {}).get("whole")]
+    return jax.tree.leaves(dataclasses.replace(blank, **{field.name: True for field in fields}))
 
 
 def _require_range(name: str, ends: Any) -> None:

@@ -66,7 +66,7 @@ def test_the_cpu_schedule_s_key_gives_the_same_numbers(float64, dtype):
         return jax.vmap(lambda key: jax.random.uniform(key, (2, 5), dtype))(keys)
 
     key = key_from_words(np.array([3, 4], np.uint32))
-    np.testing.assert_array_equal(draws(runtime.Loops.own_key(key)), draws(key))
+    np.testing.assert_array_equal(*(draws(s.own_key(key)) for s in (runtime.Loops, xcsf.Vmapped)))
 
 
 def test_workers_and_their_caller_share_a_compilation(compilations):
@@ -85,7 +85,8 @@ def test_workers_and_their_caller_share_a_compilation(compilations):
 def chunk_arguments(learner, n_inputs=2):
     X, y = np.zeros((8, n_inputs), np.float32), np.zeros((8, 1), np.float32)
     samples = xcsf.Sample(X, y, np.ones(8, np.float32))
-    return np.zeros(2, np.uint32), learner.astype(X.dtype), xcsf.init(learner, X, y), samples
+    population = xcsf.init(learner, X, y)
+    return np.zeros(2, np.uint32), learner.astype(X.dtype), population, samples, np.int32(8)
 
 
 def unfit_for_a_gpu(function, *arguments):
@@ -104,8 +105,8 @@ def unfit_for_a_gpu(function, *arguments):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_the_batched_step_suits_a_gpu(name):
-    def train_and_predict(seed, learner, population, samples):
-        population = learn_chunk(seed, learner, population, samples, schedule=xcsf.Vmapped)
+    def train_and_predict(seed, learner, population, samples, length):
+        population = learn_chunk(seed, learner, population, samples, length, schedule=xcsf.Vmapped)
         return population, xcsf.predict(learner, population, samples.x)
 
     batch = jax.tree.map(lambda leaf: np.stack([leaf] * 4), chunk_arguments(LEARNERS[name], 9))

@@ -197,12 +197,11 @@ class XCSFAgent(Summarised, BaseEstimator):
     def _episode(self, env: Any, seed: int | None) -> Iterator[tuple]:
         player, choice, total_reward = self._next_player(), Choice(0, 0), 0.0
         x = self._spaces.observed(env.reset(seed=seed)[0])
+        learner = None
         for length in itertools.count(1):
-            if player:
-                actor = self._actor(player.population, exploration=0.0)
-            else:
-                is_early = self.n_steps_ < WARM_UP
-                actor = self._actor(self.population_, 1.0 if is_early else self.exploration)
+            # Each round of learning, which may come between any two moves, makes a new learner.
+            if learner is not self.learner_:
+                learner, actor = self.learner_, self._actor_for(player)
             choice = actor.choose(self._calibration.scaling.apply(x), self.n_steps_, choice)
             next_x, reward, terminated, truncated = self._spaces.step(env, choice.action)
             self.n_steps_ += 1
@@ -217,6 +216,11 @@ class XCSFAgent(Summarised, BaseEstimator):
             if is_over:
                 return
             x = next_x
+
+    def _actor_for(self, player: Contender | None) -> Actor:
+        if player:
+            return self._actor(player.population, exploration=0.0)
+        return self._actor(self.population_, 1.0 if self.n_steps_ < WARM_UP else self.exploration)
 
     def _next_player(self) -> Contender | None:
         """Who is to play a test episode, if one is due."""
@@ -241,7 +245,7 @@ class XCSFAgent(Summarised, BaseEstimator):
         self.learner_ = self._learner()
         execute = runtime.Executor(runtime.Loops)
         learned = digest(execute, self._seed, self.learner_, self.population_, moves)
-        self.population_ = jax.device_get(learned)
+        self.population_ = jax.tree.map(np.asarray, learned)
 
     def _actor(self, population: xcsf.Population, exploration: float) -> Actor:
         made_of = (self.learner_, population, exploration)

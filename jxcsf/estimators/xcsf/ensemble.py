@@ -17,6 +17,7 @@ from jxcsf.estimators.xcsf.refining import Refined
 from jxcsf.estimators.xcsf.rows import Rows
 from jxcsf.estimators.xcsf.trend import Trend
 from jxcsf.runtime import xla
+from jxcsf.runtime.packing import Packed
 from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import explanation
@@ -164,11 +165,11 @@ class Ensemble:
         members: list[Any] = self.members
         if isinstance(members[0], Refined):
             stacked = _stack([member.rules for member in members])
-            return execute.bind(_soft_mean, *execute.place((self._learner, stacked)))
+            return execute.bind(_soft_mean, execute(Packed.of, (self._learner, stacked)))
         for member in members:
             xcsf.arguments.require_rules(member)
         opened = execute(_opened, self._learner, _stack(members), kind=execute.schedule)
-        return execute.bind(_hard_mean, *opened, schedule=execute.schedule)
+        return execute.bind(_hard_mean, opened, schedule=execute.schedule)
 
 
 def n_rules(member: Member) -> int:
@@ -184,7 +185,9 @@ def _clip(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
     return np.minimum(np.maximum(values, low), high)
 
 
-def _soft_mean(learner: xcsf.Learner, members: xcsf.SoftRules, X: Array) -> Array:
+def _soft_mean(packed: Packed, X: Array) -> Array:
+    learner, members = packed.unpack()
+
     def predict(rules: xcsf.SoftRules) -> Array:
         return jax.vmap(lambda x: jnp.ravel(predict_row(learner, rules, x)))(X)
 
@@ -194,15 +197,13 @@ def _soft_mean(learner: xcsf.Learner, members: xcsf.SoftRules, X: Array) -> Arra
     return jax.lax.map(lambda rules: predict(xla.slots_last(rules)), members).mean(axis=0)
 
 
-def _opened(
-    learner: xcsf.Learner, members: xcsf.Population, *, kind: xcsf.Schedule
-) -> tuple[xcsf.Learner, RuleTable]:
-    return learner, jax.vmap(kind.open)(members)
+def _opened(learner: xcsf.Learner, members: xcsf.Population, *, kind: xcsf.Schedule) -> Packed:
+    return Packed.of((learner, jax.vmap(kind.open)(members)))
 
 
-def _hard_mean(
-    learner: xcsf.Learner, members: RuleTable, X: Array, *, schedule: xcsf.Schedule
-) -> Array:
+def _hard_mean(packed: Packed, X: Array, *, schedule: xcsf.Schedule) -> Array:
+    learner, members = packed.unpack()
+
     def predict_rows(rules: RuleTable) -> Array:
         return schedule.for_rows(functools.partial(prediction_array, learner, rules), X)
 

@@ -11,8 +11,7 @@ from jxcsf import runtime, xcsf
 from jxcsf.estimators.xcsf.rows import LEAST_ROWS, Rows, held_out_masks
 from jxcsf.memory import require_memory
 from jxcsf.runtime.prediction import BLOCK, votes
-from jxcsf.runtime.rows import ShuffledPasses, in_order
-from jxcsf.runtime.training import require_converged, train
+from jxcsf.runtime.training import train_many
 from jxcsf.xcsf import arguments
 from jxcsf.xcsf.conditions.base import Wrapper
 from jxcsf.xcsf.learner import MAX_STEPS
@@ -22,8 +21,6 @@ Progress = Callable[[float], Any]
 
 _N_CHECKPOINTS, _PATIENCE = 20, 4
 _SHARE_OF_PILOT, _LEAST_ERROR = 0.3, 0.005
-_WORK_BETWEEN_LOOKS = 3e8
-"""Weights updated between two looks for Ctrl-C, if every rule matched."""
 
 
 def empty(
@@ -55,43 +52,14 @@ def evolve(
     held_out: np.ndarray | None = None,
     progress: Progress = lambda done: None,
 ) -> list[xcsf.Population]:
-    """Take some `steps` of shuffled passes over the rows or, with None, each row in order.
-
-    Args:
-        seeds: Two random words for each population.
-        held_out: For each population, a mask of the rows whose steps it skips.
-    """
+    """`train_many` on an estimator's rows, with the results on the host."""
     first = populations[0]
     table = arguments.samples(first, rows.X, rows.y.reshape(-1, *first.target_shape), rows.weight)
-    # Learning does not mix predictions, so both ways of mixing can share a compilation.
-    learner = replace(learner, mix_by_variance=False).astype(first.dtype)
-    span = _span(first, learner)
-    # Rows are drawn by their numbers, which serve for both the table and each mask.
-    numbered = replace(table, weight=np.arange(len(rows)))  # type: ignore[arg-type]
-    taken = steps or range(len(rows))
-
-    def work(run: tuple[np.ndarray, Any, xcsf.Population], execute: runtime.Executor) -> Any:
-        seed, skipped, population = run
-        source = table if skipped is None else numbered
-        draw = ShuffledPasses(source, seed) if steps else in_order(source, 0, execute.batch_shape)
-
-        def draw_and_skip(start: int, count: int) -> xcsf.Sample:
-            drawn: Any = draw(start, count)
-            if skipped is None:
-                return drawn
-            is_skipped = np.take_along_axis(skipped, drawn.weight, axis=-1)
-            return replace(drawn, weight=np.where(is_skipped, 0, table.weight[drawn.weight]))
-
-        settings = execute.share(learner)
-        for start in range(0, len(taken), span):
-            part = taken[start : start + span]
-            population = train(execute, seed, settings, population, draw_and_skip, part, len(taken))
-        return population
-
-    masks = [None] * len(seeds) if held_out is None else held_out
-    runs = list(zip(seeds, masks, populations, strict=True))
-    evolved = runtime.map_runs(work, runs, progress=progress)
-    return require_converged(learner, jax.tree.map(np.asarray, evolved))
+    if learner.mix_by_variance:
+        # Learning does not mix predictions, so both ways of mixing can share a compilation.
+        learner = replace(learner, mix_by_variance=False)
+    evolved = train_many(seeds, learner, populations, table, steps, held_out, progress=progress)
+    return jax.tree.map(np.asarray, evolved)
 
 
 def evolve_until_stale(
@@ -172,9 +140,8 @@ def for_stream(learner: xcsf.Learner, input_range: np.ndarray, forgetting: float
     predictor = learner.predictor
     if isinstance(predictor, xcsf.RLS):
         predictor = replace(predictor, forgetting=forgetting)
-    learner = replace(
-        learner, predictor=predictor, condition=_widened(learner.condition, input_range)
-    )
+    condition = _widened(learner.condition, input_range)
+    learner = replace(learner, predictor=predictor, condition=condition)
     return with_pass(learner, MAX_STEPS)
 
 
@@ -197,9 +164,3 @@ def rule_errors(learner: xcsf.Learner, population: xcsf.Population) -> np.ndarra
 @jax.jit
 def _squared_errors(error: xcsf.ErrorEstimate, estimates: Any) -> jax.Array:
     return jax.numpy.square(jax.vmap(error.value)(estimates))
-
-
-def _span(population: xcsf.Population, learner: xcsf.Learner) -> int:
-    n_weights = sum(leaf[0].size for leaf in jax.tree.leaves(population.rules.model))
-    span = _WORK_BETWEEN_LOOKS / (n_weights * np.sqrt(100.0 * learner.population_size))
-    return 2 ** int(np.clip(np.log2(span), 4, 16))
