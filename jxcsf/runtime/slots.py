@@ -6,6 +6,8 @@ used, a run has gone exactly as it would with all of them.
 """
 
 import dataclasses
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -13,51 +15,57 @@ from jax import Array
 
 from jxcsf.pytree import pytree
 from jxcsf.runtime.executor import Executor
-from jxcsf.runtime.rows import RowSource
-from jxcsf.runtime.training import train
-from jxcsf.xcsf.learner import Learner
+from jxcsf.xcsf.delete import spare_slots
+from jxcsf.xcsf.interaction import Run
 from jxcsf.xcsf.population import Population
 from jxcsf.xcsf.schedule import Vmapped
+
+State = TypeVar("State", Population, Run)
 
 LEAST_SLOTS = 128
 _SPAN = 500
 """The steps between looks at the last slot, and so the most that are taken again."""
 
 
-def first_slots(execute: Executor, capacity: int) -> int:
-    """The slots to start with. Each size compiles, so there are at most two below `capacity`."""
-    return _sizes(capacity)[0] if execute.schedule is Vmapped else capacity
+def narrowed(execute: Executor, state: State) -> State:
+    """A new run, with the slots that it should start with."""
+    if execute.schedule is not Vmapped:
+        return state
+    population = _population(state)
+    return resize(execute, state, _sizes(population.capacity, population.n_actions)[0])
 
 
-def train_and_grow(
+def growing(
     execute: Executor,
-    seed: np.ndarray,
-    learner: Learner,
-    population: Population,
-    rows: RowSource,
+    take: Callable[[Executor, State, range], State],
+    state: State,
     steps: range,
     n_steps: int,
     capacity: int,
-) -> Population:
-    """`train` a population that stands for one with `capacity` slots, of which the rest are new."""
+) -> State:
+    """`take` some of the `n_steps` of a run whose state stands for one with `capacity` slots."""
     narrow = dataclasses.replace(execute, schedule=_Narrow, advance=lambda share: None)
-    while steps and population.capacity < capacity:
+    sizes = _sizes(capacity, _population(state).n_actions)
+    while steps and (n_slots := _population(state).capacity) < capacity:
         span = steps[:_SPAN]
-        trained = train(narrow, seed, learner, population, rows, span, n_steps)
-        if np.any(execute(_has_used_last_slot, trained)):
-            larger = next(size for size in _sizes(capacity) if size > population.capacity)
-            population = resize(execute, population, larger)
+        after = take(narrow, state, span)
+        if np.any(execute(_has_used_last_slot, _population(after))):
+            state = resize(execute, state, next(size for size in sizes if size > n_slots))
         else:
-            population, steps = trained, steps[_SPAN:]
+            state, steps = after, steps[_SPAN:]
             execute.advance(len(span) / n_steps)
-    return train(execute, seed, learner, population, rows, steps, n_steps)
+    return take(execute, state, steps)
 
 
-def resize(execute: Executor, population: Population, n_slots: int) -> Population:
+def resize(execute: Executor, state: State, n_slots: int) -> State:
     """Drop slots that were never used, or add more like the last, which was not."""
-    if population.capacity == n_slots:
-        return population
-    return execute(_resized, population, n_slots=n_slots)
+    if isinstance(state, Run):
+        return dataclasses.replace(state, population=resize(execute, state.population, n_slots))
+    return state if state.capacity == n_slots else execute(_resized, state, n_slots=n_slots)
+
+
+def _population(state: Population | Run) -> Population:
+    return state.population if isinstance(state, Run) else state
 
 
 def _resized(population: Population, *, n_slots: int) -> Population:
@@ -66,8 +74,10 @@ def _resized(population: Population, *, n_slots: int) -> Population:
     return dataclasses.replace(population, rules=rules)
 
 
-def _sizes(capacity: int) -> list[int]:
-    return [size for size in (capacity // 4, capacity // 2) if size >= LEAST_SLOTS] + [capacity]
+def _sizes(capacity: int, n_actions: int) -> list[int]:
+    """Each size compiles, so there are at most two below `capacity`."""
+    least = max(LEAST_SLOTS, 2 * spare_slots(n_actions))
+    return [size for size in (capacity // 4, capacity // 2) if size >= least] + [capacity]
 
 
 def _has_used_last_slot(population: Population) -> Array:

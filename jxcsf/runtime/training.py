@@ -171,5 +171,6 @@ def learn_chunk(
 def _span(learner: Learner, population: Population) -> int:
     """Few enough steps that large models still answer Ctrl-C."""
     n_numbers = sum(leaf.size for leaf in jax.tree.leaves(population.rules.model))
-    per_step = n_numbers / population.capacity * 10 * math.sqrt(learner.population_size)  # type: ignore[arg-type]
+    n_matching = 10 * math.sqrt(np.asarray(learner.population_size))  # A generous guess.
+    per_step = n_matching * n_numbers / population.capacity
     return max(int(_WORK_BETWEEN_LOOKS / per_step), 16)

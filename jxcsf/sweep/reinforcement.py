@@ -15,6 +15,7 @@ from jxcsf.checks import require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.runtime import Executor
 from jxcsf.runtime.interaction import practise
+from jxcsf.runtime.slots import growing, narrowed, resize
 from jxcsf.sweep.experiment import Footprint, Record
 from jxcsf.sweep.xcsf import WORKING_COPIES
 from jxcsf.xcsf import arguments
@@ -89,14 +90,18 @@ class _Practice:
         learner, environment = execute.place((self.learner, self.environment))
         seed = np.asarray(execute(seed_words, key))
         run = execute(xcsf.begin, key, learner, environment, capacity=self.capacity)
+        run = narrowed(execute, run)
         test = {"n_episodes": self.n_test_episodes, "schedule": execute.schedule}
+
+        def take(execute: Executor, run: xcsf.Run, steps: range) -> xcsf.Run:
+            return practise(execute, seed, learner, environment, run, len(steps), self.n_steps)
 
         marks = [self.n_steps * i // self.n_checkpoints for i in range(self.n_checkpoints + 1)]
         points = []
         for start, stop in itertools.pairwise(marks):
-            run = practise(execute, seed, learner, environment, run, stop - start, self.n_steps)
+            run = growing(execute, take, run, range(start, stop), self.n_steps, self.capacity)
             points.append(execute(_measure, seed, learner, environment, run.population, **test))
-        return Record.of_checkpoints(points, run.population)
+        return Record.of_checkpoints(points, resize(execute, run.population, self.capacity))
 
 
 def _measure(

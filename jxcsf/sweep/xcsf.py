@@ -15,7 +15,8 @@ from jxcsf import xcsf
 from jxcsf.checks import require_number
 from jxcsf.pytree import pytree, static
 from jxcsf.runtime import Executor
-from jxcsf.runtime.slots import first_slots, resize, train_and_grow
+from jxcsf.runtime.slots import growing, narrowed, resize
+from jxcsf.runtime.training import train
 from jxcsf.sweep.experiment import Footprint, Record
 from jxcsf.sweep.tasks import Function, Table
 from jxcsf.xcsf import arguments
@@ -98,15 +99,16 @@ class _Training:
         seed = np.asarray(execute(seed_words, key))
         population = execute(xcsf.init, learner, X, y, capacity=self.capacity)
         rows = self.tested.task.rows(execute, seed, population)
-        population = resize(execute, population, first_slots(execute, self.capacity))
+        population = narrowed(execute, population)
+
+        def take(execute: Executor, population: xcsf.Population, steps: range) -> xcsf.Population:
+            return train(execute, seed, learner, population, rows, steps, self.n_steps)
 
         marks = [self.n_steps * i // self.n_checkpoints for i in range(self.n_checkpoints + 1)]
         points = []
         for start, stop in itertools.pairwise(marks):
             steps = range(start, stop)
-            population = train_and_grow(
-                execute, seed, learner, population, rows, steps, self.n_steps, self.capacity
-            )
+            population = growing(execute, take, population, steps, self.n_steps, self.capacity)
             points.append(execute(_measure, learner, population, X, y, schedule=execute.schedule))
         return Record.of_checkpoints(points, resize(execute, population, self.capacity))
 

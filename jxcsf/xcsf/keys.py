@@ -45,7 +45,7 @@ def quick_branching(finish: Callable[[Array], Array] = lambda bits: bits) -> Any
         finish: Applied to the bits of each draw.
     """
 
-    def fold_in(words: Array, index: Array) -> Array:
+    def fold_in(words: Array, index: Any) -> Array:
         return words * _MULTIPLIERS + (index + 1)
 
     def split(words: Array, shape: tuple[int, ...]) -> Array:

@@ -139,13 +139,12 @@ class Learner:
     def astype(self, dtype: jnp.dtype) -> Self:
         """The same learner as arrays, so that a run computes in its data's precision alone."""
         leaves, structure = jax.tree.flatten(self)
-        return structure.unflatten(
-            _cast(as_array(leaf), np.int32 if is_count else dtype)
-            for leaf, is_count in zip(leaves, _counts(structure), strict=True)
-        )
+        dtypes = (np.int32 if is_count else dtype for is_count in _counts(structure))
+        return jax.tree.unflatten(structure, map(_cast, leaves, dtypes))
 
 
-def _cast(array: Any, dtype: Any) -> Any:
+def _cast(leaf: ArrayLike, dtype: Any) -> Any:
+    array = as_array(leaf)
     return array if array.dtype == bool else array.astype(dtype)
 
 

@@ -87,7 +87,10 @@ class RuleTable(abc.ABC):
     @staticmethod
     @abc.abstractmethod
     def repeat(count: Array, body: Callable[[Array, T], T], state: T, *, at_most: int) -> T:
-        """Apply `body(i, state)` for i below both `count` and `at_most`."""
+        """Apply `body(i, state)` for i below both `count` and `at_most`.
+
+        A table that `body` changes must come to it in `state`.
+        """
 
     @staticmethod
     @abc.abstractmethod
@@ -163,7 +166,9 @@ class Vmapped(RuleTable):
         return self.population
 
     def read(self, slot: Array) -> Rule:
-        return jax.tree.map(lambda leaf: jnp.take(leaf, slot, 0, mode="clip"), self.population.rules)
+        return jax.tree.map(
+            lambda leaf: jnp.take(leaf, slot, 0, mode="clip"), self.population.rules
+        )
 
     def edit(self, slot: Array, change: Callable[[Rule], Rule]) -> Self:
         # A masked write fuses with its neighbours, where a scatter would be a kernel of its own.
@@ -184,7 +189,9 @@ class Vmapped(RuleTable):
         def change_member(rule: Rule, member: Array) -> Rule:
             return choose(member, change(rule), rule)
 
-        return self._with(rules=jax.vmap(change_member)(self.population.rules, members & self.active))
+        return self._with(
+            rules=jax.vmap(change_member)(self.population.rules, members & self.active)
+        )
 
     def total(self, term: Callable[[Rule], T], members: Array | None = None) -> T:
         terms = self._evaluate(term, members, elsewhere=0)

@@ -275,7 +275,9 @@ class XCSFModel(Readable):
                 evolving.pilot_error(stand_in.learner_, member, rows.at_most(1))
             stand_in._refine(rows.at_most(64), 1, self.refined_rules, 1, lambda _: None)
 
-        return rehearsing(rehearse, (jax.tree.structure((self.learner_, empty)), self.refined_rules))
+        return rehearsing(
+            rehearse, (jax.tree.structure((self.learner_, empty)), self.refined_rules)
+        )
 
     @contextlib.contextmanager
     def _progress_bar(self, total: int) -> Iterator[Progress]:
