@@ -138,7 +138,8 @@ def compile_step(variant: str, size: str) -> tuple[Any, int]:
     )
     step = jax.jit(jax.vmap(functools.partial(learn_chunk, schedule=xcsf.Vmapped)))
     n_bytes = N_RUNS * sum(leaf.nbytes for leaf in jax.tree.leaves(population))
-    return step.lower(*batch).compile(), n_bytes
+    with jax.default_device(topology.devices[0]):
+        return step.lower(*batch).compile(), n_bytes
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -44,7 +44,7 @@ def test_links_lead_somewhere():
 
 
 LAYERS = [
-    {"atomic", "checks", "memory", "pytree", "series", "sizes"},
+    {"atomic", "checks", "device", "memory", "pytree", "series", "sizes"},
     {"xcsf", "mpm"},
     {"runtime", "parts"},
     {"sweep"},

@@ -8,16 +8,11 @@ from typing import Any
 import jax
 from jax.sharding import Mesh
 
+from jxcsf.device import default_device
 from jxcsf.memory import host_memory
 
 _USABLE_SHARE = 0.6
 """Estimates are rough, and memory fragments."""
-
-
-def default_device() -> Any:
-    """The device on which JAX would put a new array."""
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
-    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def on_device(device: Any) -> contextlib.AbstractContextManager:

@@ -7,7 +7,7 @@ used, a run has gone exactly as it would with all of them.
 
 import dataclasses
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -59,9 +59,12 @@ def growing(
 
 def resize(execute: Executor, state: State, n_slots: int) -> State:
     """Drop slots that were never used, or add more like the last, which was not."""
-    if isinstance(state, Run):
-        return dataclasses.replace(state, population=resize(execute, state.population, n_slots))
-    return state if state.capacity == n_slots else execute(_resized, state, n_slots=n_slots)
+
+    def resized(node: Any) -> Any:
+        is_due = isinstance(node, Population) and node.capacity != n_slots
+        return execute(_resized, node, n_slots=n_slots) if is_due else node
+
+    return jax.tree.map(resized, state, is_leaf=lambda node: isinstance(node, Population))
 
 
 def _population(state: Population | Run) -> Population:

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jxcsf.device import default_device
 from jxcsf.pytree import pytree
 from jxcsf.xcsf.keys import STEP_KEYS
 from jxcsf.xcsf.population import Population, Rule, Sample
@@ -215,16 +216,12 @@ class Vmapped(RuleTable):
         def turn(state: T, i: Array) -> tuple[T, None]:
             return _only_if(i < count, functools.partial(body, i), state), None
 
-        def loop(state: T, unroll: bool = False) -> T:
-            return lax.scan(turn, state, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
-
         if at_most == 1:
             return turn(state, jnp.int32(0))[0]
-        if at_most > _MOST_UNROLLED:
-            return loop(state)
         # Unrolled turns share one pass over a GPU's memory. A CPU would make a child again for
         # every slot that it might go to.
-        return lax.platform_dependent(state, cpu=loop, default=functools.partial(loop, unroll=True))
+        unroll = at_most <= _MOST_UNROLLED and default_device().platform != "cpu"
+        return lax.scan(turn, state, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
 
     @staticmethod
     def for_rows(function: Callable[[Array], T], X: Array) -> T:

@@ -120,7 +120,6 @@ def test_gradients_through_learning_match_finite_differences(float64, name):
     assert_matches_finite_differences(
         lambda rate, error, X, rest: loss(rate, error, rest[0], X, rest[1]),
         (0.2, 0.03, X, (learner.predictor, 1.0)),
-        step=1e-8,
     )
 
 

@@ -56,12 +56,15 @@ def validate(ensemble: Ensemble, rows: Rows, held_out: np.ndarray, strays: Rows 
 def _trend_share(
     judges: Rows, misses: np.ndarray, trend_misses: np.ndarray, saving: float
 ) -> float:
-    """The share with the least squared error, unless the trend alone does about as well."""
+    """The share with the least squared error, and more as far as the rules' gain may be luck."""
     difference = trend_misses - misses
-    # How fast each row's error falls, as the rules begin to take over from the trend.
-    gains = (trend_misses * difference).sum(axis=1)
-    gain = judges.mean(gains)
-    if gain <= _LEAST_GAIN * np.sqrt(judges.mean(np.square(gains - gain)) / len(judges)):
+    # How fast the error falls, as the rules begin to take over from the trend.
+    gain = judges.mean((trend_misses * difference).sum(axis=1))
+    if gain <= 0:
         return 1.0
     curvature = judges.mean(np.square(difference).sum(axis=1)) - saving
-    return float(1 - gain / max(curvature, gain))
+    rules_share = gain / max(curvature, gain)
+    slopes = ((trend_misses - rules_share * difference) * difference).sum(axis=1)
+    doubt = _LEAST_GAIN**2 * judges.mean(np.square(slopes - judges.mean(slopes))) / len(judges)
+    # Breiman's garrotte. A sharp threshold would give a lucky gain all of its say.
+    return float(1 - rules_share * max(1 - doubt / gain**2, 0))

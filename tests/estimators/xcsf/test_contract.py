@@ -26,10 +26,10 @@ def test_a_search_in_two_processes_gives_the_scores_of_one():
     pipeline = make_pipeline(
         StandardScaler(), XCSFRegressor(**QUICK, refine_steps=0, random_state=0)
     )
-    grid, y = {"xcsfregressor__target_error": [0.02, 1.0]}, np.sin(6 * X[:, 0])
+    grid, y = {"xcsfregressor__n_steps": [2, 600]}, np.sin(6 * X[:, 0])
     one, two = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n).fit(X, y) for n in (1, 2))
     np.testing.assert_array_equal(*(search.cv_results_["mean_test_score"] for search in (one, two)))
-    assert two.best_params_ == {"xcsfregressor__target_error": 0.02}
+    assert two.best_params_ == {"xcsfregressor__n_steps": 600}
 
 
 def test_the_classifier_learns_a_ring_and_shows_its_rules():
