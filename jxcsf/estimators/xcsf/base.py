@@ -53,11 +53,13 @@ class XCSFModel(Readable):
         held_out = self._held_out(rows, n_populations) if is_judged else None
 
         with self._progress_bar(n_populations * (2 if refine_steps else 1)) as progress:
-            with self._compiling_refinement(rows) if refine_steps else contextlib.nullcontext():
+            with self._compiling_ahead(rows) if refine_steps else contextlib.nullcontext():
                 self._evolve(rows, range(n_steps), held_out, progress)
             if refine_steps:
                 tolerance = 1 if self.early_stopping else _TOLERANCE
-                self._refine(rows, refine_steps, self.refined_rules, tolerance, progress)
+                # Long runs are for large tables, whose narrow rules large steps would scatter.
+                plan = refining.Plan(refine_steps, min(0.025, 40 / refine_steps), tolerance)
+                self._refine(rows, plan, self.refined_rules, progress)
         if held_out is not None:
             self._ensemble = validate(self._ensemble, rows, held_out, strays)
         return self
@@ -116,8 +118,9 @@ class XCSFModel(Readable):
         rows, strays = self._table(X, y, sample_weight, reset=False).apart_from_strays()
         model = copy.deepcopy(self)
         model._ensemble = model._ensemble.widened(rows)
+        plan = refining.Plan(n_steps, min(0.025, 80 / n_steps), tolerance=1)
         with self._progress_bar(len(self._seeds)) as progress:
-            held_out = model._refine(rows, n_steps, None, 1, progress)
+            held_out = model._refine(rows, plan, None, progress)
         for_trend = strays if self._ensemble.trend else None
         model._ensemble = validate(model._ensemble, rows, held_out, for_trend)
         return model
@@ -235,13 +238,11 @@ class XCSFModel(Readable):
         self._ensemble = replace(self._ensemble, learner=learner, members=list(self.populations_))
 
     def _refine(
-        self, rows: Rows, n_steps: int, n_rules: int | None, tolerance: float, progress: Progress
+        self, rows: Rows, plan: refining.Plan, n_rules: int | None, progress: Progress
     ) -> np.ndarray:
         """Refine each member's best `n_rules`, or all of them, and give the rows held out."""
         learner, members = self.learner_, self._ensemble.members
         held_out, rows = self._held_out(rows, len(members)), self._ensemble.scaled_rows(rows)
-        # Long runs are for large tables, whose narrow rules large steps would scatter.
-        plan = refining.Plan(n_steps, min(0.025, 40 / n_steps), tolerance)
 
         def work(i: int, execute: runtime.Executor) -> Refined:
             member, rng = members[i], np.random.default_rng(self._seeds[i])
@@ -263,7 +264,7 @@ class XCSFModel(Readable):
         self._ensemble = replace(self._ensemble, members=list(refined))
         return held_out
 
-    def _compiling_refinement(self, rows: Rows) -> contextlib.AbstractContextManager:
+    def _compiling_ahead(self, rows: Rows) -> contextlib.AbstractContextManager:
         """One round on a stand-in with one rule, which compiles what evolution is followed by."""
         stand_in, empty = copy.copy(self), self.populations_[0]
         only_first: Any = (np.arange(empty.capacity) == 0).astype(np.int32)
@@ -273,7 +274,8 @@ class XCSFModel(Readable):
         def rehearse() -> None:
             if self.target_error is None:
                 evolving.pilot_error(stand_in.learner_, member, rows.at_most(1))
-            stand_in._refine(rows.at_most(64), 1, self.refined_rules, 1, lambda _: None)
+            plan = refining.Plan(n_steps=1, step_size=0.01, tolerance=1)
+            stand_in._refine(rows.at_most(64), plan, self.refined_rules, lambda _: None)
 
         return rehearsing(
             rehearse, (jax.tree.structure((self.learner_, empty)), self.refined_rules)

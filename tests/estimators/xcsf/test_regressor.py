@@ -265,10 +265,10 @@ def test_partial_fit_learns_beyond_the_first_batchs_range():
 
 
 def test_refinement_is_compiled_while_rules_evolve(compilations, monkeypatch):
-    def refine(model, rows, n_steps, *arguments):
+    def refine(model, rows, plan, *arguments):
         before = len(compilations)
-        held_out = original(model, rows, n_steps, *arguments)
-        compiled[n_steps] = compilations[before:]
+        held_out = original(model, rows, plan, *arguments)
+        compiled[plan.n_steps] = compilations[before:]
         return held_out
 
     original, compiled = XCSFRegressor._refine, {}
