@@ -90,7 +90,7 @@ def map_runs(
 ) -> list[T]:
     """`[work(run, executor) for run in runs]`, on all of the device.
 
-    Under `Loops` each core takes one run at a time. Under `Vmapped`, runs with the same pytree
+    Under `Loops` threads take one run at a time. Under `Vmapped`, runs with the same pytree
     structure are stacked, so `work` must leave its arrays to the executor or allow for the batch.
 
     Args:
@@ -135,7 +135,9 @@ def stream_runs(
         tasks = [_batches(*pair, len(devices)) for pair in zip(groups, sizes, strict=True)]
     else:
         tasks = [group[:, None] for group in groups]
-        n_threads = min([max(n_cores(), len(devices)), *(n * len(devices) for n in room if n)])
+        # Spare threads use the cores of those that wait for Python's lock.
+        most = max(3 * n_cores() // 2, len(devices))
+        n_threads = min([most, *(n * len(devices) for n in room if n)])
         devices = list(itertools.islice(itertools.cycle(devices), n_threads))
 
     def attempt(batch: np.ndarray, report: Callable[[float], None]) -> dict[int, Any]:

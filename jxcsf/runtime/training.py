@@ -111,6 +111,7 @@ def train_many(
         for start in range(0, len(taken), span):
             part = taken[start : start + span]
             population = train(execute, seed, shared, population, rows, part, len(taken))
+            jax.block_until_ready(population.time)
         return population
 
     masks = [None] * len(seeds) if held_out is None else held_out
@@ -135,11 +136,13 @@ def train(
     chunk = chunk_length(execute.schedule)
     for start in steps[::chunk]:
         samples, count = rows(start, chunk), min(chunk, steps.stop - start)
-        if isinstance(population.time, Array):
-            # Waiting keeps the queue short, so progress is true and Ctrl-C acts at once.
-            population.time.block_until_ready()
-        state = seed, learner, population, samples, execute.share(np.int32(count))
-        population = execute(learn_chunk, *state, schedule=execute.schedule)
+        state, before = (seed, learner, population, samples), population.time
+        length = execute.share(np.int32(count))
+        population = execute(learn_chunk, *state, length, schedule=execute.schedule)
+        if start % chunk < count:
+            # Once in a chunk's worth of steps, and a call behind, so that the device stays busy
+            # while progress is true and Ctrl-C acts soon.
+            jax.block_until_ready(before)
         execute.advance(count / n_steps)
     return population
 
