@@ -64,7 +64,8 @@ def peak_megabytes(who: int = resource.RUSAGE_SELF) -> float:
 
 
 def measure(name: str, size: str, is_peer: bool) -> dict[str, Measurement]:
-    from matrix_rows import PROBLEMS, ROWS
+    from matrix_problems import PROBLEMS
+    from matrix_rows import ROWS
 
     row, problem, found, baseline = ROWS[name], PROBLEMS[size], {}, peak_megabytes()
     quiet = io.StringIO()
@@ -153,7 +154,8 @@ def table_row(name: str, size: str, ours: dict[str, Measurement], peer: Measurem
 
 
 def main(argv: list[str] | None = None) -> None:
-    from matrix_rows import PROBLEMS, ROWS
+    from matrix_problems import PROBLEMS
+    from matrix_rows import ROWS
 
     names = [*ROWS, "floor"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -1,26 +1,22 @@
-"""The rows of `benchmark_matrix.py`: for each feature, the work that each interface is timed on.
-
-No default was chosen on these functions, and neither side's settings were tuned to them.
-"""
+"""The rows of `benchmark_matrix.py`: for each feature, the work that each interface is timed on."""
 
 import dataclasses
 import functools
-import json
 import os
 import subprocess
 import sys
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import benchmark
 import benchmark_actions
 import benchmark_mpm
 import gymnasium
 import jax
 import numpy as np
 import pandas as pd
+from matrix_commands import command, sweep_command, write_table
+from matrix_problems import N_ROWS, TARGET_ERROR, Problem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
@@ -31,128 +27,23 @@ from jxcsf import (
     XCSFAgent,
     XCSFClassifier,
     XCSFRegressor,
-    cli,
     mpm,
     runtime,
     sweep,
     xcsf,
 )
 from jxcsf.estimators.mpm_rows import make_folds
-from jxcsf.estimators.xcsf.defaults import default_learner
 
 Cells = Iterator[tuple[str, Callable[[], Any]]]
 """The name of each interface that has a feature, and a call that uses it."""
 
-N_ROWS, N_TEST_ROWS, TARGET_ERROR = 20_000, 500, 0.05
 N_SINGLE_ROWS, N_BATCHES, LARGEST_BATCH = 1_000, 100, 200
 REFINE_STEPS, ACTING_STEPS = 100, 10_000
 SIGMAS, RIDGES = np.geomspace(0.25, 4, 6), np.geomspace(1e-6, 1e-1, 6)
 
 
-@dataclasses.dataclass(frozen=True)
-class Problem:
-    """A function on the unit cube with standardised targets, and tasks of a like size."""
-
-    function: Callable[[np.ndarray], np.ndarray]
-    n_inputs: int
-    population_size: int
-    peer_settings: dict[str, Any]
-    n_table_rows: int
-    """For the MPM and for a default fit."""
-    n_address_bits: int
-    environment: str
-
-    @functools.cached_property
-    def _all_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        X = np.random.default_rng(0).random((N_ROWS + N_TEST_ROWS, self.n_inputs))
-        y = self.function(X.T)
-        return X, (y - y.mean()) / y.std()
-
-    def rows(self, n_rows: int = N_ROWS) -> tuple[np.ndarray, np.ndarray]:
-        X, y = self._all_rows
-        return X[:n_rows], y[:n_rows]
-
-    def test_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        X, y = self._all_rows
-        return X[N_ROWS:], y[N_ROWS:]
-
-    def rmse(self, model: Any) -> float:
-        X, y = self.test_rows()
-        return float(np.sqrt(np.mean(np.square(model.predict(X).ravel() - y))))
-
-    def learner(self, **parts: Any) -> xcsf.Learner:
-        settings = {"population_size": self.population_size, "target_error": TARGET_ERROR}
-        return default_learner(N_ROWS, self.n_inputs, **settings, **parts)
-
-    def plain_settings(self, n_steps: int = N_ROWS) -> dict[str, Any]:
-        settings = {"population_size": self.population_size, "target_error": TARGET_ERROR}
-        return settings | {"n_steps": n_steps, "n_populations": 1, "refine_steps": 0}
-
-    def plain(self, **parts: Any) -> XCSFRegressor:
-        return XCSFRegressor(**self.plain_settings(), **parts, random_state=0)
-
-    def peer(self, **settings: Any) -> Any:
-        shape = self.n_inputs, self.population_size, N_ROWS, TARGET_ERROR
-        workload = benchmark.Workload(self.function, *shape, self.peer_settings | settings)
-        return benchmark.peer(workload, 0)[0]
-
-    def fitted_peer(self, **settings: Any) -> Any:
-        X, y = self.rows()
-        return self.peer(**settings).fit(X, y[:, None], shuffle=False, verbose=False)
-
-
-PROBLEMS = {
-    "small": Problem(
-        lambda x: np.cos(7 * x[0]) + np.abs(x[0] - 0.4),
-        1, 250, benchmark.SMALL_PEER, 200, 2, "CartPole-v1",
-    ),
-    "large": Problem(
-        lambda x: np.cos(5 * x[0] * x[1]) + np.exp(-8 * (x[2] - x[3]) ** 2),
-        4, 3_000, benchmark.WIDE_PEER, 600, 3, "Acrobot-v1",
-    ),
-}  # fmt: skip
-
-
-def command(line: str, **settings: Any) -> Callable[[], None]:
-    """A command in this process, with `settings` for `--set`."""
-    assignments = [f"{name}={value}".replace(" ", "") for name, value in settings.items()]
-    words = line.split() + (["--set", *assignments] if assignments else [])
-
-    def run() -> None:
-        if cli.main(words):
-            raise RuntimeError(f"jxcsf {line} failed")
-
-    return run
-
-
-def sweep_command(experiment: Any, **fields: Any) -> Callable[[], None]:
-    """`jxcsf sweep` for one run of an experiment, with `fields` in place of its own."""
-    entries = _changed_fields(experiment) | fields | {"seeds": 1}
-    Path("sweep.toml").write_text("".join(f"{k} = {_toml(v)}\n" for k, v in entries.items()))
-    # A folder that holds the results already would leave nothing to do.
-    return lambda: command(f"sweep sweep.toml --out {uuid.uuid4()}")()
-
-
-def _changed_fields(part: Any) -> dict[str, Any]:
-    values = {field: getattr(part, field.name) for field in dataclasses.fields(part)}
-    return {field.name: value for field, value in values.items() if value is not field.default}
-
-
-def _toml(value: Any) -> str:
-    if dataclasses.is_dataclass(value):
-        value = {"kind": type(value).__name__} | _changed_fields(value)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{name} = {_toml(item)}" for name, item in value.items()) + "}"
-    return json.dumps(np.asarray(value).tolist())
-
-
 def one_run(experiment: Any) -> Callable[[], Any]:
     return lambda: sweep.run(experiment, seeds=1, progress=False)
-
-
-def write_table(name: str, X: np.ndarray, y: np.ndarray) -> dict[str, str]:
-    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(name, index=False)
-    return {"file": name, "target": "y"}
 
 
 def learning(choose_parts: Callable[[xcsf.Learner], dict[str, Any]], problem: Problem) -> Cells:
@@ -357,19 +248,20 @@ def peer_mpm_fitting(problem: Problem) -> Cells:
 def mpm_searching(problem: Problem) -> Cells:
     """Regression, with five folds on a grid of widths by ridges."""
     (X, y), learner = problem.rows(problem.n_table_rows), mpm.Regressor(mpm.Minkowski())
-    settings = {"sigma_grid": SIGMAS.tolist(), "ridge_grid": RIDGES.tolist(), "scale": False}
+    # Ours shrinks by the squares of the kernel's eigenvalues, so these match the peer's.
+    ridges = len(X) * RIDGES**2
+    settings = {"sigma_grid": SIGMAS.tolist(), "ridge_grid": ridges.tolist(), "scale": False}
     with jax.enable_x64():
         folds = make_folds(X, y, 5, stratify=False, max_rows=len(X), rng=np.random.RandomState(0))
-        yield "Core", lambda: mpm.best_on_grid(learner, folds, SIGMAS, RIDGES)
+        yield "Core", lambda: mpm.best_on_grid(learner, folds, SIGMAS, ridges)
     yield "Estimator", lambda: MPMRegressor(**settings).fit(X, y)
-    yield "Sweep", one_run(sweep.Holdout(learner, sweep.Splits(X, y), SIGMAS, RIDGES))
+    yield "Sweep", one_run(sweep.Holdout(learner, sweep.Splits(X, y), SIGMAS, ridges))
     write_table("rows.csv", X, y)
     yield "Command", command(f"{FIT} --model mpm-regressor", **settings)
 
 
 def peer_mpm_searching(problem: Problem) -> Cells:
     X, y = problem.rows(problem.n_table_rows)
-    # KernelRidge adds its penalty to a sum over rows, and ours is added to a mean.
     grid = {"gamma": SIGMAS**-2, "alpha": RIDGES * len(X)}
     search = GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error")
     yield "Peer", lambda: search.fit(X, y)

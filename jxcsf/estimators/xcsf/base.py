@@ -211,11 +211,10 @@ class XCSFModel(Readable):
             population_size=size,
             target_error=target_error,
         )
-        # A long table that is seen once is a stream, on which the error of unseen rows does better.
-        is_stream = not is_table or n_rows >= max(n_steps, _MOST_MERGED_ROWS)
-        if not is_stream and self.error is None and isinstance(learner.predictor, xcsf.RLS):
-            learner = replace(learner, error=xcsf.SupportedError(n_rows, doubt=target_error))
-            learner = replace(learner, mix_by_variance=n_rows < n_steps)
+        if is_table and self.error is None and isinstance(learner.predictor, xcsf.RLS):
+            is_seen_once = n_rows >= max(n_steps, _MOST_MERGED_ROWS)
+            error = xcsf.SupportedError(n_rows, target_error, fresh_rows=is_seen_once)
+            learner = replace(learner, error=error, mix_by_variance=n_rows < n_steps)
 
         empty = evolving.empty(learner, n_inputs, self._target_shape, largest, n_populations)
         self._seeds = self._new_seeds(n_populations)

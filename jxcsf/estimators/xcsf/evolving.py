@@ -32,7 +32,7 @@ def empty(
 ) -> xcsf.Population:
     """A population with room for `largest_size`, if that many of them fit in memory."""
     X, y = np.zeros((0, n_inputs), np.float32), np.zeros((0, *target_shape))
-    population = xcsf.init(learner, X, y, capacity=xcsf.capacity_for(largest_size))
+    population = xcsf.init(_unmixed(learner), X, y, capacity=xcsf.capacity_for(largest_size))
     n_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(population))
     # Predicting keeps a second copy, and stacks a third on the way.
     require_memory(
@@ -55,9 +55,7 @@ def evolve(
     """`train_many` on an estimator's rows, with the results on the host."""
     first = populations[0]
     table = arguments.samples(first, rows.X, rows.y.reshape(-1, *first.target_shape), rows.weight)
-    if learner.mix_by_variance:
-        # Learning does not mix predictions, so both ways of mixing can share a compilation.
-        learner = replace(learner, mix_by_variance=False)
+    learner = _unmixed(learner)
     evolved = train_many(seeds, learner, populations, table, steps, held_out, progress=progress)
     return jax.tree.map(np.asarray, evolved)
 
@@ -115,7 +113,7 @@ def choose_target_error(
 
 def pilot_error(learner: xcsf.Learner, population: xcsf.Population, judges: Rows) -> float:
     """The RMSE on a few rows, by the way of predicting that is quickest to compile."""
-    weights, predictions = votes(replace(learner, mix_by_variance=False), population, judges.X)
+    weights, predictions = votes(_unmixed(learner), population, judges.X)
     misses = (weights[..., None] * predictions).sum(axis=1) - judges.y
     return np.sqrt(judges.mean(np.square(misses)).mean())
 
@@ -143,6 +141,11 @@ def for_stream(learner: xcsf.Learner, input_range: np.ndarray, forgetting: float
     condition = _widened(learner.condition, input_range)
     learner = replace(learner, predictor=predictor, condition=condition)
     return with_pass(learner, MAX_STEPS)
+
+
+def _unmixed(learner: xcsf.Learner) -> xcsf.Learner:
+    """Learning does not mix predictions, so both ways of mixing can share its compilation."""
+    return replace(learner, mix_by_variance=False) if learner.mix_by_variance else learner
 
 
 def _widened(condition: Any, input_range: np.ndarray) -> Any:

@@ -33,7 +33,7 @@ class XCSFRegressor(RegressorMixin, XCSFModel):
         condition: `"interval"`, `"ellipsoid"`, `"rotated_ellipsoid"` or any `xcsf.Condition`.
         predictor: `"constant"`, `"linear"` (the default), `"quadratic"` or any `xcsf.Predictor`.
         error: Any `xcsf.ErrorEstimate`. By default `xcsf.SupportedError`, and
-            `xcsf.SquaredError` on a stream or on a long table that is seen only once.
+            `xcsf.SquaredError` for a model that starts with `partial_fit`.
         n_populations: Independent runs, on all cores, whose predictions are averaged. By default
             8, or 1 for a model that starts with `partial_fit`.
         refine_steps: Gradient steps after evolution, or 0 for none. By default 1.5 times the

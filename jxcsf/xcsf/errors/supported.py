@@ -4,9 +4,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jxcsf.checks import require_number
+from jxcsf.checks import require_flag, require_number
 from jxcsf.pytree import pytree
 from jxcsf.xcsf.errors.base import MeanSquare, Outcome, require_predictor
+from jxcsf.xcsf.errors.squared import SquaredError
 from jxcsf.xcsf.errors.tracked import TrackedError
 from jxcsf.xcsf.predictors.base import Predictor
 from jxcsf.xcsf.predictors.rls import RLS
@@ -34,11 +35,15 @@ class SupportedError:
     """The number of rows in the table."""
     doubt: ArrayLike = 0.1
     """The error that is presumed of the rows that a model's weights could fit by chance."""
+    fresh_rows: ArrayLike = False
+    """Whether no row comes twice. Each is then a fair test, and the error is that of
+    `SquaredError(after_update=False)`, with no need to compile again for it."""
 
     def check(self, predictor: Predictor) -> None:
         require_predictor(self, predictor, RLS)
         require_number("rows_per_pass", self.rows_per_pass, at_least=1)
         require_number("doubt", self.doubt, at_least=0)
+        require_flag("fresh_rows", self.fresh_rows)
 
     def init(self, dtype: jnp.dtype) -> Support:
         zero = jnp.zeros((), dtype)
@@ -56,7 +61,9 @@ class SupportedError:
         # Below n = 2p the divisor follows a parabola, which stays above 0 and still rises with n.
         parabola = jnp.square(n_rows) / (4 * n_weights)
         spare_rows = jnp.where(n_rows > 2 * n_weights, n_rows - n_weights, parabola)
-        return Support(tracked, first_step, n_rows, squares / spare_rows)
+        tested = SquaredError(after_update=False).update(estimate.mean_square, outcome)
+        mean_square = jnp.where(self.fresh_rows, tested, squares / spare_rows)
+        return Support(tracked, first_step, n_rows, mean_square)
 
     def value(self, estimate: Support) -> Array:
         return MeanSquare().value(estimate.mean_square)

@@ -287,6 +287,17 @@ def test_other_numbers_of_rows_compile_nothing(compilations):
     assert compilations == []
 
 
+def test_a_table_that_is_seen_once_compiles_nothing_and_learns_as_a_stream(compilations):
+    rows = np.random.default_rng(0).random((20_000, X.shape[1]))
+    model = small().fit(X, Y)
+    compilations.clear()
+    model.set_params(n_steps=len(rows)).fit(rows, np.sin(5 * rows[:, 0]))
+    assert compilations == []
+    streamed = small().set_params(n_steps=len(rows), error=xcsf.SquaredError(after_update=False))
+    expected = streamed.fit(rows, np.sin(5 * rows[:, 0])).predict(X)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-4)
+
+
 def test_rotated_ellipsoids_need_a_third_of_the_population_on_the_oblique_sine():
     rows = np.random.default_rng(1).random((20_000, 2))
 
