@@ -29,9 +29,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "accuracy_exponent": 2.0,
         "maturity": 20.0,
         "evolution_interval": 200,
-        "discount": 0.97,
-        "regret_weight": 0.5,
-        "exploration": 0.05,
+        "discount": 0.985,
+        "regret_weight": 0.7,
+        "exploration": 0.15,
         "longest_exploration": 12,
     },
 }
