@@ -242,7 +242,9 @@ class Vmapped(RuleTable):
             padded = jnp.pad(leaf, [(0, padding)] + [(0, 0)] * (leaf.ndim - 1))
             return padded.reshape(len(padded) // block, block, *leaf.shape[1:])
 
-        run_block = jax.checkpoint(functools.partial(lax.scan, visit), prevent_cse=False)
+        # Within a block too, recomputing a step costs less than storing all that it computed.
+        recomputed = functools.partial(jax.checkpoint, prevent_cse=False)
+        run_block = recomputed(functools.partial(lax.scan, recomputed(visit)))
         state, results = lax.scan(run_block, state, jax.tree.map(in_blocks, samples))
         return state, jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[:n_samples], results)
 

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import chex
 import jax
@@ -11,7 +12,8 @@ from jxcsf import runtime, xcsf
 from jxcsf.pytree import pytree
 from jxcsf.runtime import xla
 from jxcsf.runtime.training import learn_chunk
-from jxcsf.xcsf.keys import key_from_words
+from jxcsf.xcsf import schedule
+from jxcsf.xcsf.keys import key_from_words, seed_words
 
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).random((400, 2))
@@ -50,11 +52,21 @@ def test_one_step_from_the_same_state_agrees_in_float64(float64, name):
     )
 
 
-def test_the_schedule_follows_the_device():
-    class Device:
-        platform = "gpu"
+def test_the_unrolled_step_of_a_gpu_agrees_and_leaves_skipped_rows_out(float64, monkeypatch):
+    learner, weights = LEARNERS["rb"], 1.0 * (np.arange(len(X)) % 3 > 0)
+    empty = xcsf.init(learner, X, Y)
+    expected = runtime.fit(KEY, learner, empty, X[:300], Y[:300], weights[:300])
+    monkeypatch.setattr(schedule, "default_device", lambda: SimpleNamespace(platform="gpu"))
+    chunk = jax.jit(lambda *arguments: learn_chunk(*arguments, schedule=xcsf.Vmapped))
+    arguments = seed_words(KEY), learner.astype(X.dtype), empty, xcsf.Sample(X, Y, weights), 300
+    assert chunk.lower(*arguments).as_text().count("stablehlo.while") == 1
+    chex.assert_trees_all_close(
+        *jax.device_get((chunk(*arguments), expected)), rtol=1e-6, atol=1e-8
+    )
 
-    assert runtime.schedule_for(Device()) is xcsf.Vmapped
+
+def test_the_schedule_follows_the_device():
+    assert runtime.schedule_for(SimpleNamespace(platform="gpu")) is xcsf.Vmapped
     assert runtime.schedule_for(jax.devices("cpu")[0]) is runtime.Loops
 
 
