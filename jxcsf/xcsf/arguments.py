@@ -134,11 +134,12 @@ def require_payoffs(population: Population) -> None:
 def _form_of_rules(learner: Any, types: tuple, n_inputs: int, dtype: jnp.dtype) -> str:
     """The structure of the rules that learners of a structure make. A stream asks at every call."""
 
-    def example() -> Any:
-        blank = learner.unflatten([np.zeros(*leaf) for leaf in types]).astype(dtype)
-        return covering_rule(placeholder_key(), blank, jnp.zeros(n_inputs, dtype), n_outputs=1)
+    def example(learner: Learner) -> Any:
+        x = jnp.zeros(n_inputs, dtype)
+        return covering_rule(placeholder_key(), learner.astype(dtype), x, n_outputs=1)
 
-    return str(jax.tree.structure(jax.eval_shape(example)))
+    blank = learner.unflatten([np.zeros(*leaf) for leaf in types])
+    return str(jax.tree.structure(jax.eval_shape(example, blank)))
 
 
 def _actions(population: Population, actions: ArrayLike, n_rows: int) -> Any:

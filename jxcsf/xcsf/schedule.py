@@ -190,9 +190,8 @@ class Vmapped(RuleTable):
         def change_member(rule: Rule, member: Array) -> Rule:
             return choose(member, change(rule), rule)
 
-        return self._with(
-            rules=jax.vmap(change_member)(self.population.rules, members & self.active)
-        )
+        members = members & self.active
+        return self._with(rules=jax.vmap(change_member)(self.population.rules, members))
 
     def total(self, term: Callable[[Rule], T], members: Array | None = None) -> T:
         terms = self._evaluate(term, members, elsewhere=0)
@@ -259,6 +258,8 @@ class Vmapped(RuleTable):
 
 
 def _only_if(due: Array, action: Callable[[T], T], state: T) -> T:
+    """`choose(due, action(state), state)`, except that tables mask their own rules' changes."""
+
     def is_table(node: Any) -> bool:
         return isinstance(node, Vmapped)
 

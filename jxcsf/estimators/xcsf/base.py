@@ -264,7 +264,7 @@ class XCSFModel(Readable):
         return held_out
 
     def _compiling_ahead(self, rows: Rows) -> contextlib.AbstractContextManager:
-        """One round on a stand-in with one rule, which compiles what evolution is followed by."""
+        """Compile the steps that follow evolution, by taking them on a stand-in with one rule."""
         stand_in, empty = copy.copy(self), self.populations_[0]
         only_first: Any = (np.arange(empty.capacity) == 0).astype(np.int32)
         member = replace(empty, rules=replace(empty.rules, numerosity=only_first))
