@@ -186,12 +186,16 @@ class Loops(RuleTable):
 
     def _map_leaves(self, function: Callable[..., Any], *others: Rule) -> Rule:
         """Apply a function to each stored array, its slot axis and the same leaf of `others`."""
-        return jax.tree.map(function, self.population.rules, self._slot_axes, *others)
+        return jax.tree.map(function, self._rules, self._slot_axes, *others)
+
+    @property
+    def _rules(self) -> Rule:
+        return self.population.rules
 
     @property
     def _slot_axes(self) -> Rule:
         rules = self.population.rules
-        last = jax.tree.map(lambda leaf: leaf.ndim - 1, rules.condition)
+        last = jax.tree.map(lambda leaf: leaf.ndim - rules.numerosity.ndim, rules.condition)
         return replace(jax.tree.map(lambda _: 0, rules), condition=last)
 
     def _in_block(self, block: Array, function: Callable[[Rule], T]) -> T:
@@ -209,6 +213,24 @@ class Loops(RuleTable):
     def _zero(self, term: Callable[[Rule], T]) -> T:
         shapes = jax.eval_shape(lambda: term(self.read(jnp.int32(0))))
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+
+@pytree
+class _OneOfMany(Loops):
+    """One of a stack of tables, for reading. Cutting it out first would copy all of its rules."""
+
+    index: Array
+
+    @property
+    def _rules(self) -> Rule:
+        return jax.tree.map(lambda leaf: _take(leaf, self.index), self.population.rules)
+
+
+def one_of(tables: RuleTable, index: Array) -> RuleTable:
+    """One of some tables that were opened under `vmap`, for reading."""
+    if isinstance(tables, Loops):
+        return _OneOfMany(tables.population, _take(tables.n_blocks, index), index)
+    return jax.tree.map(lambda leaf: leaf[index], tables)
 
 
 def _to_columns(leaf: Array) -> Array:

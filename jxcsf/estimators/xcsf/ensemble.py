@@ -17,12 +17,12 @@ from jxcsf.estimators.xcsf.refining import Refined
 from jxcsf.estimators.xcsf.rows import Rows
 from jxcsf.estimators.xcsf.trend import Trend
 from jxcsf.runtime import xla
+from jxcsf.runtime.loops import one_of
 from jxcsf.runtime.packing import Packed
 from jxcsf.runtime.prediction import BLOCK, votes
 from jxcsf.sizes import in_blocks
 from jxcsf.xcsf import explanation
 from jxcsf.xcsf.actions import prediction_array
-from jxcsf.xcsf.schedule import RuleTable
 from jxcsf.xcsf.soft import predict_row
 
 Member = xcsf.Population | Refined
@@ -204,7 +204,8 @@ def _opened(learner: xcsf.Learner, members: xcsf.Population, *, kind: xcsf.Sched
 def _hard_mean(packed: Packed, X: Array, *, schedule: xcsf.Schedule) -> Array:
     learner, members = packed.unpack()
 
-    def predict_rows(rules: RuleTable) -> Array:
+    def predict_rows(i: Array) -> Array:
+        rules = one_of(members, i)
         return schedule.for_rows(functools.partial(prediction_array, learner, rules), X)
 
-    return jax.lax.map(predict_rows, members).mean(axis=0)
+    return jax.lax.map(predict_rows, jnp.arange(len(members.time))).mean(axis=0)
