@@ -100,7 +100,6 @@ def train_many(
         steps: Those to take of the shuffled passes over the table, or None for each row in order.
         held_out: For each population, a mask of the rows whose steps it skips in those passes.
     """
-    span = _span(learner, populations[0])
     settings = learner.astype(populations[0].dtype)
     taken = range(len(table.x)) if steps is None else steps
 
@@ -108,6 +107,8 @@ def train_many(
         seed, skipped, population = run
         rows = in_order(table, execute) if steps is None else ShuffledPasses(table, seed, skipped)
         shared = execute.share(settings)
+        # An accelerator would compute a whole chunk for each short span.
+        span = _span(learner, population) if execute.schedule is Loops else MAX_STEPS
         for start in range(0, len(taken), span):
             part = taken[start : start + span]
             population = train(execute, seed, shared, population, rows, part, len(taken))

@@ -3,6 +3,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from jxcsf import XCSFRegressor, xcsf
+from jxcsf import XCSFRegressor, runtime, xcsf
 
 RNG = np.random.default_rng(0)
 X, X_TEST = RNG.random((2_000, 2)), RNG.uniform(0.02, 0.98, (300, 2))
@@ -104,6 +105,16 @@ def test_the_form_of_a_table_does_not_matter(model, form):
     np.testing.assert_array_equal(
         small().fit(form(X), Y).predict(form(X_TEST)), model.predict(X_TEST)
     )
+
+
+@pytest.mark.parametrize("schedule", [runtime.Loops, xcsf.Vmapped])
+def test_populations_are_averaged_under_either_schedule(schedule, monkeypatch):
+    ensemble = replace(small(n_populations=3).fit(X, Y)._ensemble, trend=None)
+    rows = 1.4 * X_TEST[:16] - 0.2  # Some are unmatched.
+    each = [runtime.predict(ensemble.learner, p, ensemble.scaled(rows)) for p in ensemble.members]
+    monkeypatch.setattr(runtime, "schedule_for", lambda: schedule)
+    expected = ensemble.targets.undo(np.mean(each, axis=0))
+    np.testing.assert_allclose(ensemble.predict(rows)[:, 0], expected, atol=1e-4)
 
 
 def test_more_populations_are_more_accurate(model):
