@@ -37,6 +37,7 @@ def test_a_contained_ellipsoid_has_its_whole_surface_inside(kind):
         return condition.contains(region, other), reach
 
     contains, reach = jax.vmap(jax.vmap(compare, (None, 0)), (0, None))(regions, regions)
+    assert contains.diagonal().all()
     assert contains.sum() > len(contains)
     assert reach[contains].max() < 1.001
 

@@ -28,8 +28,10 @@ class TurnedOval(Oval):
         return apply(self.axes.T, point * self.radii)
 
     def longest_radius(self, other: Any) -> Array:
+        # From the axes' difference, or a long, thin region would magnify their rounding.
+        turns = jax.vmap(self.to_ball)(other.axes - self.axes)
+        images = (jnp.diag(1 / self.radii) + turns) * other.radii[:, None]
         # Gershgorin's bound on the largest singular value, which is exact for parallel axes.
-        images = jax.vmap(self.to_ball)(other.axes * other.radii[:, None])
         return jnp.sqrt(jnp.abs(apply(images[:, None], images)).sum(axis=1).max())
 
 
