@@ -17,7 +17,25 @@ def static(**options: Any) -> Any:
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, static))
 def pytree(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass whose fields are leaves, unless they are `static`."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+    cls = dataclasses.dataclass(frozen=True)(cls)
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    leaves = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(node: T) -> tuple[list, tuple]:
+        return [getattr(node, n) for n in leaves], tuple([getattr(node, n) for n in fixed])
+
+    def flatten_with_keys(node: T) -> tuple[list, tuple]:
+        children, statics = flatten(node)
+        return list(zip(map(jax.tree_util.GetAttrKey, leaves), children, strict=True)), statics
+
+    def unflatten(statics: tuple, children: Any) -> T:
+        return cls(**dict(zip(fixed + leaves, (*statics, *children), strict=True)))
+
+    # Under `register_dataclass`, classes with like fields have equal structures, and JAX's caches
+    # then now and again give one part the code of another.
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
+    return cls
 
 
 def equal(tree: Any, other: Any) -> jax.Array:

@@ -139,7 +139,7 @@ class Learner:
     def astype(self, dtype: jnp.dtype) -> Self:
         """The same learner as arrays, so that a run computes in its data's precision alone."""
         leaves, structure = jax.tree.flatten(self)
-        dtypes = (np.int32 if is_count else dtype for is_count in _counts(type(self), structure))
+        dtypes = (np.int32 if is_count else dtype for is_count in _counts(structure))
         return jax.tree.unflatten(structure, map(_cast, leaves, dtypes))
 
 
@@ -149,8 +149,9 @@ def _cast(leaf: ArrayLike, dtype: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _counts(kind: type[Learner], structure: Any) -> list[bool]:
+def _counts(structure: Any) -> list[bool]:
     """Which leaves of a learner are whole numbers."""
+    kind, _ = structure.node_data()
     fields = [field for field in dataclasses.fields(kind) if not field.metadata.get("static")]
     return [
         field.metadata.get("limits", {}).get("whole", False)
